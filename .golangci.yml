@@ -14,7 +14,7 @@ linters:
     rules:
       - path: _test\.go
         linters: [gosec, contextcheck] # test helpers take their context from t
-      - path: internal/attr/attr\.go
+      - path: internal/model/attr/attr\.go
         text: G101 # names of attributes that count tokens
 formatters:
   enable: [gofumpt]

@@ -27,7 +27,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gputoll/gputoll/costsvc/api"
-	"github.com/gputoll/gputoll/internal/attr"
+	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/recordings"
 	"github.com/gputoll/gputoll/internal/replay"
 	"github.com/gputoll/gputoll/internal/spantest"

@@ -20,7 +20,7 @@ import (
 
 	"github.com/gputoll/gputoll/internal/config"
 	"github.com/gputoll/gputoll/internal/doctor"
-	"github.com/gputoll/gputoll/internal/match"
+	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/replay"
 	"github.com/gputoll/gputoll/internal/spantest"
 )

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gputoll/gputoll/costsvc/api"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/servertest"
-	"github.com/gputoll/gputoll/internal/sighting"
 	"github.com/gputoll/gputoll/internal/spantest"
 )
 

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/gputoll/gputoll/costsvc/ledger"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/outbound"
-	"github.com/gputoll/gputoll/internal/sighting"
 )
 
 const observedRoute = "/api/v1/observed"

@@ -5,7 +5,7 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // postSightings answers 204 only once the batch is durable.

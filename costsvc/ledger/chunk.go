@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gputoll/gputoll/internal/match"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/match"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // KeyLen is a whole key. With half, a busy ledger would load far buckets by chance at every settling.

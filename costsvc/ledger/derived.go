@@ -5,7 +5,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/gputoll/gputoll/internal/match"
+	"github.com/gputoll/gputoll/internal/model/match"
 )
 
 // Derived is how requests are stored: all those that ended in one bucket.

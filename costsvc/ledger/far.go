@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gputoll/gputoll/internal/match"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/match"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // usualReach is how far the wants of an ordinary call go back.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gputoll/gputoll/internal/match"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/match"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 const (

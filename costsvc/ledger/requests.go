@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gputoll/gputoll/internal/match"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/match"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // MaxFound is the most requests that Find returns.

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // fetchAhead is how many buckets are asked for at once. Sparse history would otherwise take a query for each request.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/gputoll/gputoll/costsvc/lease"
-	"github.com/gputoll/gputoll/internal/match"
+	"github.com/gputoll/gputoll/internal/model/match"
 )
 
 // BucketWidth is the time that one bucket covers. Stores depend on it, and it must exceed twice match.Near.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/gputoll/gputoll/internal/match"
+	"github.com/gputoll/gputoll/internal/model/match"
 )
 
 // Sources are where a store has its counts, from coarse to fine. Quarters and Buckets add those from first up to end.

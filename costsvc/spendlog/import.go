@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/gputoll/gputoll/costsvc/ledger"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // Destination is the cost service that an import fills.

@@ -13,9 +13,9 @@ import (
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/costsvc/spendlog"
 	"github.com/gputoll/gputoll/costsvc/spendlog/spendlogtest"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/recordings"
 	"github.com/gputoll/gputoll/internal/servertest"
-	"github.com/gputoll/gputoll/internal/sighting"
 )
 
 func open(t *testing.T, dsn string) (spendlog.Table, error) {

@@ -14,9 +14,9 @@ import (
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/costsvc/spendlog"
 	"github.com/gputoll/gputoll/costsvc/spendlog/spendlogtest"
-	"github.com/gputoll/gputoll/internal/attr"
-	"github.com/gputoll/gputoll/internal/match"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/match"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/spantest"
 	"github.com/gputoll/gputoll/processors/normalizeprocessor"
 )

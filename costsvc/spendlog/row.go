@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gputoll/gputoll/internal/attr"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // Row is what gputoll reads of one row of "LiteLLM_SpendLogs". What a version of LiteLLM lacks stays zero.

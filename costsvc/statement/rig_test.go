@@ -12,7 +12,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/costsvc/statement"
 	"github.com/gputoll/gputoll/costsvc/store/sqlite"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 var october = statement.MonthOf(time.Date(2026, time.October, 1, 0, 0, 0, 0, time.UTC))

@@ -4,7 +4,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/coverage"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // addShortfall books what a pool's engines counted and the ledger lacks. It is net of all

@@ -23,8 +23,8 @@ import (
 	"github.com/gputoll/gputoll/costsvc/statement"
 	"github.com/gputoll/gputoll/costsvc/store"
 	"github.com/gputoll/gputoll/internal/config"
-	"github.com/gputoll/gputoll/internal/match"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/match"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 var moreSeeds = flag.Uint64("seeds", 0, "seeds of the property tests, in place of their few")

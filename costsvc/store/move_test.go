@@ -20,9 +20,9 @@ import (
 	"github.com/gputoll/gputoll/costsvc/statement"
 	"github.com/gputoll/gputoll/costsvc/store"
 	"github.com/gputoll/gputoll/internal/config"
-	"github.com/gputoll/gputoll/internal/match"
+	"github.com/gputoll/gputoll/internal/model/match"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/servertest"
-	"github.com/gputoll/gputoll/internal/sighting"
 	"github.com/gputoll/gputoll/internal/spantest"
 )
 

@@ -3,7 +3,7 @@ package langfuseexporter
 import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/gputoll/gputoll/internal/attr"
+	"github.com/gputoll/gputoll/internal/model/attr"
 )
 
 // fact is a metadata key and the attributes that can supply it, best first.

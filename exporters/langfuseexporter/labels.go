@@ -10,8 +10,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/gputoll/gputoll/internal/attr"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // maxSharedMetadata bounds the keys that are copied to every span of a trace.

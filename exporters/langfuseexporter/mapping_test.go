@@ -12,8 +12,8 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/processor/processortest"
 
-	"github.com/gputoll/gputoll/internal/attr"
 	"github.com/gputoll/gputoll/internal/langfusetest"
+	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/recordings"
 	"github.com/gputoll/gputoll/processors/normalizeprocessor"
 	"github.com/gputoll/gputoll/processors/redactprocessor"

@@ -19,7 +19,7 @@ import (
 
 	"github.com/gputoll/gputoll/exporters/usageexporter/internal/metadata"
 	"github.com/gputoll/gputoll/internal/costclient"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // NewFactory returns the factory of llm_usage.

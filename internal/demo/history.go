@@ -10,8 +10,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/gputoll/gputoll/internal/attr"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // workload is one sample team's use of one model.

@@ -14,8 +14,8 @@ import (
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/litellm"
-	"github.com/gputoll/gputoll/internal/match"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/match"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // Probe says how to send one request and follow it.

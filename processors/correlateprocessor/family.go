@@ -3,7 +3,7 @@ package correlateprocessor
 import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/gputoll/gputoll/internal/attr"
+	"github.com/gputoll/gputoll/internal/model/attr"
 )
 
 // family is the held part of one trace, with the calls that have left it or are leaving.

@@ -10,9 +10,9 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/gputoll/gputoll/internal/match"
+	"github.com/gputoll/gputoll/internal/model/match"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/seglog"
-	"github.com/gputoll/gputoll/internal/sighting"
 	"github.com/gputoll/gputoll/internal/wire"
 )
 

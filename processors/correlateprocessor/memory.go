@@ -8,9 +8,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/gputoll/gputoll/internal/match"
+	"github.com/gputoll/gputoll/internal/model/match"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/seglog"
-	"github.com/gputoll/gputoll/internal/sighting"
 	"github.com/gputoll/gputoll/internal/wire"
 )
 

@@ -13,10 +13,10 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/gputoll/gputoll/internal/attr"
-	"github.com/gputoll/gputoll/internal/match"
+	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/match"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/recordings"
-	"github.com/gputoll/gputoll/internal/sighting"
 	"github.com/gputoll/gputoll/internal/spantest"
 	"github.com/gputoll/gputoll/processors/normalizeprocessor"
 	"github.com/gputoll/gputoll/processors/redactprocessor"

@@ -1,6 +1,6 @@
 package normalizeprocessor
 
-import "github.com/gputoll/gputoll/internal/attr"
+import "github.com/gputoll/gputoll/internal/model/attr"
 
 // field is one fact about a call.
 type field int

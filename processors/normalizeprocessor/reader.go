@@ -6,9 +6,9 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/gputoll/gputoll/internal/attr"
+	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/pyrepr"
-	"github.com/gputoll/gputoll/internal/sighting"
 )
 
 // place is a node in the tree of a table's paths.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gputoll/gputoll/internal/attr"
+	"github.com/gputoll/gputoll/internal/model/attr"
 )
 
 // class is how an attribute of a gateway or engine span is treated.

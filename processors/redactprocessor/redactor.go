@@ -8,8 +8,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/gputoll/gputoll/internal/attr"
-	"github.com/gputoll/gputoll/internal/glob"
+	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/glob"
 )
 
 type redactor struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/gputoll/gputoll/internal/attr"
+	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/recordings"
 	"github.com/gputoll/gputoll/internal/spantest"
 	"github.com/gputoll/gputoll/processors/normalizeprocessor"

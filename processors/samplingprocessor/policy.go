@@ -8,9 +8,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/gputoll/gputoll/internal/attr"
-	"github.com/gputoll/gputoll/internal/glob"
-	"github.com/gputoll/gputoll/internal/match"
+	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/glob"
+	"github.com/gputoll/gputoll/internal/model/match"
 )
 
 // reason is why spans are kept. It is the value of attr.SamplingReason and a metric label.

@@ -22,7 +22,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/scrape"
 	"github.com/gputoll/gputoll/costsvc/store/sqlite"
 	"github.com/gputoll/gputoll/internal/config"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // Pool is ledgertest.Pool, with the rig's engines as its replicas.

@@ -1,8 +1,8 @@
 package match
 
 import (
-	"github.com/gputoll/gputoll/internal/attr"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // UsageSource says whose token counts a request carries.

@@ -6,7 +6,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gputoll/gputoll/internal/attr"
-	"github.com/gputoll/gputoll/internal/sighting"
+	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // sameEnd is how exactly two callbacks agree on the end of a call.
