@@ -15,7 +15,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/gputoll/gputoll/costsvc/api"
-	"github.com/gputoll/gputoll/internal/deadletter"
+	"github.com/gputoll/gputoll/internal/disk/deadletter"
 	"github.com/gputoll/gputoll/internal/outbound"
 	"github.com/gputoll/gputoll/internal/tlstest"
 )

@@ -3,7 +3,7 @@ package ledger
 import (
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/gputoll/gputoll/internal/wire"
+	"github.com/gputoll/gputoll/internal/disk/wire"
 )
 
 // The constructors fail only on invalid options.

@@ -20,7 +20,7 @@ type Chunk struct {
 	Count  int
 	// Keys are the match.Keys of the sightings, little-endian and in order.
 	Keys []byte
-	// Data is zstd-compressed records in the format of internal/wire.
+	// Data is zstd-compressed records in the format of internal/disk/wire.
 	Data []byte
 	// Position is set by the store that returns the chunk.
 	Position Cursor

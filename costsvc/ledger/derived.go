@@ -39,7 +39,7 @@ func Derive(bucket Bucket, requests []*match.Request) Derived {
 	return d
 }
 
-// Packed is the requests of a bucket in the order of Compare, as zstd-compressed records in the format of internal/wire.
+// Packed is the requests of a bucket in the order of Compare, as zstd-compressed records in the format of internal/disk/wire.
 type Packed []byte
 
 // Unpack returns the requests.

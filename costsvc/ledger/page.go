@@ -4,9 +4,9 @@ import (
 	"context"
 	"encoding/base64"
 
+	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/wire"
 )
 
 // Page selects some of the requests in a range, oldest first.

@@ -5,9 +5,9 @@ import (
 	"cmp"
 
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/wire"
 )
 
 // Grain is how finely totals are kept apart.
@@ -117,7 +117,7 @@ func (t Totals) AddAll(other Totals, grain Grain, sign int64) {
 	}
 }
 
-// Pack returns the totals as zstd-compressed records in the format of internal/wire.
+// Pack returns the totals as zstd-compressed records in the format of internal/disk/wire.
 func (t Totals) Pack() []byte {
 	records := make([]*Total, 0, len(t))
 	for dimensions, counts := range t {

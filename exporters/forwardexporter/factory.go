@@ -14,7 +14,7 @@ import (
 	"go.opentelemetry.io/collector/exporter/exporterhelper/xexporterhelper"
 
 	"github.com/gputoll/gputoll/exporters/forwardexporter/internal/metadata"
-	"github.com/gputoll/gputoll/internal/diskspace"
+	"github.com/gputoll/gputoll/internal/disk/diskspace"
 )
 
 // NewFactory returns the factory of llm_forward.

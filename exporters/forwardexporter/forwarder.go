@@ -13,7 +13,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/gputoll/gputoll/extensions/edgesextension"
-	"github.com/gputoll/gputoll/internal/diskspace"
+	"github.com/gputoll/gputoll/internal/disk/diskspace"
 )
 
 // maxItemBytes bounds a queue item of several spans, so that a request fits the timeout and the usual body limits.

@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gputoll/gputoll/exporters/langfuseexporter/internal/metadata"
-	"github.com/gputoll/gputoll/internal/deadletter"
+	"github.com/gputoll/gputoll/internal/disk/deadletter"
 )
 
 // giveUp keeps a span as a dead letter, and counts it. After an error the queue must hold on to it.

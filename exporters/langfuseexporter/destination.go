@@ -12,7 +12,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
 
-	"github.com/gputoll/gputoll/internal/deadletter"
+	"github.com/gputoll/gputoll/internal/disk/deadletter"
 )
 
 // maxItemBytes bounds one queue item. The batcher adds less than 1 MiB, and Langfuse Cloud takes 5 MB.

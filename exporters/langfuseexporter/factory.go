@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/collector/exporter"
 
 	"github.com/gputoll/gputoll/exporters/langfuseexporter/internal/metadata"
-	"github.com/gputoll/gputoll/internal/diskspace"
+	"github.com/gputoll/gputoll/internal/disk/diskspace"
 )
 
 // NewFactory returns the factory of langfuse.

@@ -12,7 +12,7 @@ import (
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/gputoll/gputoll/internal/deadletter"
+	"github.com/gputoll/gputoll/internal/disk/deadletter"
 	"github.com/gputoll/gputoll/internal/model/attr"
 )
 

@@ -11,7 +11,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
 
-	"github.com/gputoll/gputoll/internal/diskspace"
+	"github.com/gputoll/gputoll/internal/disk/diskspace"
 	"github.com/gputoll/gputoll/internal/model/attr"
 )
 

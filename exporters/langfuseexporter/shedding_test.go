@@ -16,7 +16,7 @@ import (
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 	"go.opentelemetry.io/collector/exporter/exportertest"
 
-	"github.com/gputoll/gputoll/internal/deadletter"
+	"github.com/gputoll/gputoll/internal/disk/deadletter"
 	"github.com/gputoll/gputoll/internal/model/attr"
 )
 

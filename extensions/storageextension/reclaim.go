@@ -6,7 +6,7 @@ import (
 	"go.opentelemetry.io/collector/extension/xextension/storage"
 	"go.uber.org/zap"
 
-	"github.com/gputoll/gputoll/internal/seglog"
+	"github.com/gputoll/gputoll/internal/disk/seglog"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"go.opentelemetry.io/collector/extension/xextension/storage"
 	"go.uber.org/zap"
 
-	"github.com/gputoll/gputoll/internal/seglog"
+	"github.com/gputoll/gputoll/internal/disk/seglog"
 )
 
 // entry says where a value is. Its checksum finds damage done after the log was opened.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/gputoll/gputoll/exporters/langfuseexporter"
 	"github.com/gputoll/gputoll/internal/config"
-	"github.com/gputoll/gputoll/internal/deadletter"
+	"github.com/gputoll/gputoll/internal/disk/deadletter"
 )
 
 // deadLetter is a letter as the commands show it.

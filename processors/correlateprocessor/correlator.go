@@ -17,7 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gputoll/gputoll/extensions/edgesextension"
-	"github.com/gputoll/gputoll/internal/diskspace"
+	"github.com/gputoll/gputoll/internal/disk/diskspace"
 	"github.com/gputoll/gputoll/internal/screen"
 	"github.com/gputoll/gputoll/processors/correlateprocessor/internal/metadata"
 )

@@ -8,9 +8,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
+	"github.com/gputoll/gputoll/internal/disk/seglog"
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/seglog"
 )
 
 // What the index takes in memory, with its maps and the usual ids.

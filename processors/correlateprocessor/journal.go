@@ -10,10 +10,10 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/gputoll/gputoll/internal/disk/seglog"
+	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/seglog"
-	"github.com/gputoll/gputoll/internal/wire"
 )
 
 // The log has two series of segments. "held" has the batches as they arrived.

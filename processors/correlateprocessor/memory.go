@@ -8,10 +8,10 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
+	"github.com/gputoll/gputoll/internal/disk/seglog"
+	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/seglog"
-	"github.com/gputoll/gputoll/internal/wire"
 )
 
 // releasedCall is what is remembered of one release of a call.

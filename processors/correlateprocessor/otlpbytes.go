@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/gputoll/gputoll/internal/seglog"
+	"github.com/gputoll/gputoll/internal/disk/seglog"
 )
 
 // Batches rest in the log as OTLP protobuf. This file finds each span's bytes in

@@ -6,7 +6,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/gputoll/gputoll/internal/seglog"
+	"github.com/gputoll/gputoll/internal/disk/seglog"
 )
 
 // keptTrace is a trace that is kept from now on. In the log it is the id and one byte for partial.

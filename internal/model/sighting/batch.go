@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gputoll/gputoll/internal/wire"
+	"github.com/gputoll/gputoll/internal/disk/wire"
 )
 
 const (

@@ -1,6 +1,6 @@
 -- Each statement must be safe to repeat, as ClickHouse has no transactions.
 -- A pass is one settling. Its number is the version of all that it writes, and a pass that is repeated writes the same rows.
--- Columns named "data" are zstd-compressed records in the format of internal/wire.
+-- Columns named "data" are zstd-compressed records in the format of internal/disk/wire.
 
 -- One row for each batch and bucket of five seconds.
 CREATE TABLE IF NOT EXISTS gputoll_sightings {{on_cluster}} (

@@ -1,6 +1,6 @@
 -- +goose Up
 
--- Blobs named "data" are zstd-compressed records in the format of internal/wire.
+-- Blobs named "data" are zstd-compressed records in the format of internal/disk/wire.
 -- Keys are 64-bit hashes and ids 32-bit ones. They stand apart from the data so that a scan reads few pages.
 
 -- One row for each appended batch and bucket.
