@@ -29,8 +29,8 @@ import (
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/recordings"
-	"github.com/gputoll/gputoll/internal/replay"
 	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 
 // grafanaBoard is the part of a dashboard's JSON that holds queries.

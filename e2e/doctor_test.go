@@ -21,8 +21,8 @@ import (
 	"github.com/gputoll/gputoll/internal/config"
 	"github.com/gputoll/gputoll/internal/doctor"
 	"github.com/gputoll/gputoll/internal/model/match"
-	"github.com/gputoll/gputoll/internal/replay"
 	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 
 func TestInitWritesAValidFileThatPricesNothing(t *testing.T) {

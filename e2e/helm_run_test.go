@@ -18,7 +18,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/internal/langfusetest"
-	"github.com/gputoll/gputoll/internal/replay"
+	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 
 // loopbackRelease runs one pod of each workload as a process, with each of its ports moved to a free one on loopback.

@@ -33,8 +33,8 @@ import (
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/export"
 	"github.com/gputoll/gputoll/costsvc/statement"
-	"github.com/gputoll/gputoll/internal/replay"
 	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 
 // pageTab is a tab of Chromium that records dialogs, exceptions and console errors, which include breaches of the policy.

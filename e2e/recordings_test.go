@@ -16,7 +16,7 @@ import (
 	"github.com/gputoll/gputoll/internal/langfusetest"
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/recordings"
-	"github.com/gputoll/gputoll/internal/replay"
+	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 
 // played is a recording moved to an hour of its own, with what its raw spans say.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/internal/disk/deadletter"
-	"github.com/gputoll/gputoll/internal/outbound"
 	"github.com/gputoll/gputoll/internal/tlstest"
+	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
 // site is gputoll run on a configuration that names its own backends and certificates, which a stack's cannot.

@@ -20,7 +20,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/internal/langfusetest"
-	"github.com/gputoll/gputoll/internal/replay"
+	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 
 const (

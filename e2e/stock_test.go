@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gputoll/gputoll/internal/replay"
 	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 
 // A second collector plays Tempo or Jaeger. Both are awaited through health_check.

@@ -20,9 +20,9 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/internal/langfusetest"
-	"github.com/gputoll/gputoll/internal/outbound"
-	"github.com/gputoll/gputoll/internal/replay"
 	"github.com/gputoll/gputoll/internal/tlstest"
+	"github.com/gputoll/gputoll/internal/transport/outbound"
+	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 
 const untrusted = "certificate signed by unknown authority"

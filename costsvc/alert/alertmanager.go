@@ -15,7 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/gputoll/gputoll/internal/outbound"
+	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/export"
 	"github.com/gputoll/gputoll/costsvc/statement"
-	"github.com/gputoll/gputoll/internal/outbound"
+	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
 // Client calls a running cost service.

@@ -6,7 +6,7 @@ import (
 
 	"go.opentelemetry.io/collector/config/configopaque"
 
-	"github.com/gputoll/gputoll/internal/access"
+	"github.com/gputoll/gputoll/internal/transport/auth"
 )
 
 // Tokens are the credentials for each purpose. A token to close may also read.
@@ -28,16 +28,16 @@ const (
 )
 
 // guard holds the secrets of the scopes that are not open.
-type guard map[scope]access.Secrets
+type guard map[scope]auth.Secrets
 
 func newGuard(tokens Tokens) guard {
 	g := make(guard)
 	readers := slices.Concat(tokens.Read, tokens.Close)
 	if len(readers) > 0 {
-		g[scopeRead], g[scopeClose] = access.NewSecrets(readers...), access.NewSecrets(tokens.Close...)
+		g[scopeRead], g[scopeClose] = auth.NewSecrets(readers...), auth.NewSecrets(tokens.Close...)
 	}
 	if len(readers)+len(tokens.Ingest) > 0 {
-		g[scopeIngest] = access.NewSecrets(tokens.Ingest...)
+		g[scopeIngest] = auth.NewSecrets(tokens.Ingest...)
 	}
 	return g
 }

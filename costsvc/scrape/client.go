@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gputoll/gputoll/internal/outbound"
+	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
 const maxConcurrent = 32

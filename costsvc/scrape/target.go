@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gputoll/gputoll/internal/outbound"
+	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
 // Target is a fixed URL or, as dns+http://name:port/metrics, every address behind a name.

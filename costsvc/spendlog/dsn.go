@@ -3,7 +3,7 @@ package spendlog
 import (
 	"github.com/jackc/pgx/v5"
 
-	"github.com/gputoll/gputoll/internal/dsn"
+	"github.com/gputoll/gputoll/internal/transport/dsn"
 )
 
 // Database is where LiteLLM keeps its spend logs.

@@ -16,8 +16,8 @@ import (
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/recordings"
-	"github.com/gputoll/gputoll/internal/replay"
 	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/transport/replay"
 	"github.com/gputoll/gputoll/processors/normalizeprocessor"
 )
 

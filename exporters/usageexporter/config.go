@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 
 	"github.com/gputoll/gputoll/exporters/usageexporter/internal/metadata"
-	"github.com/gputoll/gputoll/internal/costclient"
+	"github.com/gputoll/gputoll/internal/transport/costclient"
 )
 
 // Config is the configuration of llm_usage.

@@ -18,8 +18,8 @@ import (
 	"go.opentelemetry.io/collector/exporter/exporterhelper/xexporterhelper"
 
 	"github.com/gputoll/gputoll/exporters/usageexporter/internal/metadata"
-	"github.com/gputoll/gputoll/internal/costclient"
 	"github.com/gputoll/gputoll/internal/model/sighting"
+	"github.com/gputoll/gputoll/internal/transport/costclient"
 )
 
 // NewFactory returns the factory of llm_usage.

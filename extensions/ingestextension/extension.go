@@ -18,7 +18,7 @@ import (
 	"go.opentelemetry.io/collector/extension/extensionmiddleware"
 
 	"github.com/gputoll/gputoll/extensions/ingestextension/internal/metadata"
-	"github.com/gputoll/gputoll/internal/access"
+	"github.com/gputoll/gputoll/internal/transport/auth"
 )
 
 const (
@@ -53,7 +53,7 @@ func NewFactory() extension.Factory {
 
 func create(_ context.Context, _ extension.Settings, cfg component.Config) (extension.Extension, error) {
 	config := cfg.(*Config)
-	e := &ingest{secrets: access.NewSecrets(config.Tokens...)}
+	e := &ingest{secrets: auth.NewSecrets(config.Tokens...)}
 	for _, pair := range config.KeyPairs {
 		e.secrets.AddPair(pair.PublicKey, string(pair.SecretKey))
 	}
@@ -63,7 +63,7 @@ func create(_ context.Context, _ extension.Settings, cfg component.Config) (exte
 type ingest struct {
 	component.StartFunc
 	component.ShutdownFunc
-	secrets access.Secrets
+	secrets auth.Secrets
 }
 
 var (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gputoll/gputoll/internal/replay"
+	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 
 type replayed struct {

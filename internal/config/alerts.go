@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/gputoll/gputoll/costsvc/scrape"
-	"github.com/gputoll/gputoll/internal/outbound"
+	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
 // Alerts holds the settings of alerting. docs/alerts.md describes them.

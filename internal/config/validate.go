@@ -14,7 +14,7 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 
 	"github.com/gputoll/gputoll/costsvc/statement"
-	"github.com/gputoll/gputoll/internal/outbound"
+	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
 func (c *Config) validate() error {

@@ -21,7 +21,7 @@ import (
 	"github.com/gputoll/gputoll/internal/langfusetest"
 	"github.com/gputoll/gputoll/internal/loopback"
 	"github.com/gputoll/gputoll/internal/recordings"
-	"github.com/gputoll/gputoll/internal/replay"
+	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 
 //go:embed demo.yaml

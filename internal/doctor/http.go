@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/gputoll/gputoll/internal/outbound"
+	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
 const maxAnswerBytes = 16 << 20

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/gputoll/gputoll/internal/config"
-	"github.com/gputoll/gputoll/internal/outbound"
+	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
 const (

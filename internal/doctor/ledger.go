@@ -12,7 +12,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/model/match"
-	"github.com/gputoll/gputoll/internal/outbound"
+	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
-	"github.com/gputoll/gputoll/internal/outbound"
+	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/processor/processorhelper"
 
-	"github.com/gputoll/gputoll/internal/costclient"
+	"github.com/gputoll/gputoll/internal/transport/costclient"
 	"github.com/gputoll/gputoll/processors/costprocessor/internal/metadata"
 )
 

@@ -18,7 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gputoll/gputoll/costsvc/pricing"
-	"github.com/gputoll/gputoll/internal/costclient"
+	"github.com/gputoll/gputoll/internal/transport/costclient"
 	"github.com/gputoll/gputoll/processors/costprocessor/internal/metadata"
 )
 

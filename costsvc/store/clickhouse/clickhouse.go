@@ -18,7 +18,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/gputoll/gputoll/costsvc/store/records"
-	"github.com/gputoll/gputoll/internal/dsn"
+	"github.com/gputoll/gputoll/internal/transport/dsn"
 )
 
 // errDSN quotes nothing: in a string that cannot be parsed, any part may be the password.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/lease"
 	"github.com/gputoll/gputoll/costsvc/store/records"
-	"github.com/gputoll/gputoll/internal/dsn"
+	"github.com/gputoll/gputoll/internal/transport/dsn"
 )
 
 //go:embed migrations

@@ -12,7 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/gputoll/gputoll/internal/outbound"
+	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
 // ConnectTimeout holds unless the connection string has its own.

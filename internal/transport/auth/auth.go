@@ -1,5 +1,5 @@
-// Package access checks the credentials in an Authorization header.
-package access
+// Package auth checks the credentials in an Authorization header.
+package auth
 
 import (
 	"crypto/sha256"
