@@ -16,7 +16,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/gputoll/gputoll/costsvc/api"
-	"github.com/gputoll/gputoll/internal/loopback"
+	"github.com/gputoll/gputoll/internal/standin/loopback"
 )
 
 const serviceConfig = `

@@ -14,7 +14,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
-	"github.com/gputoll/gputoll/internal/recordings"
+	"github.com/gputoll/gputoll/internal/standin/recordings"
 )
 
 // load is a kind of traffic.

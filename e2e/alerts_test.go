@@ -17,7 +17,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/alert"
 	"github.com/gputoll/gputoll/costsvc/api"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 func startAlertmanager(t *testing.T) *api.Client {

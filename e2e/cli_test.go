@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gputoll/gputoll/costsvc/api"
-	"github.com/gputoll/gputoll/internal/recordings"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/standin/recordings"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 // cli runs a command that must succeed against the stack.
@@ -25,7 +25,7 @@ func TestReplayThenUsageRatesAndTrace(t *testing.T) {
 	s := newStack(t, setup{baseline: "0"})
 	recording := spantest.Load(t, recordings.OTel)
 	shift := spantest.Epoch.Sub(recording.Batches[0].Arrived).String()
-	assert.Contains(t, s.cli(t, "replay", "--shift", shift, "../internal/recordings/data/"+recordings.OTel+"/traces.jsonl.gz"), "in 24 batches")
+	assert.Contains(t, s.cli(t, "replay", "--shift", shift, "../internal/standin/recordings/data/"+recordings.OTel+"/traces.jsonl.gz"), "in 24 batches")
 	s.drain(t)
 
 	assert.Regexp(t, `Support \(team-support\) +4 +1 +84 +0 +52 +0 +0.000069`, s.cli(t, "usage"))

@@ -15,7 +15,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/export"
 	"github.com/gputoll/gputoll/costsvc/statement"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 func TestAControllerClosesAMonth(t *testing.T) {

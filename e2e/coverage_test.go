@@ -15,7 +15,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/coverage/coveragetest"
 	"github.com/gputoll/gputoll/costsvc/statement"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 func TestCase11NineServedAndEightRecorded(t *testing.T) {

@@ -17,9 +17,9 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/gputoll/gputoll/costsvc/api"
-	"github.com/gputoll/gputoll/internal/langfusetest"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/standin/langfusetest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 var (

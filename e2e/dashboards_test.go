@@ -28,8 +28,8 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/internal/model/attr"
-	"github.com/gputoll/gputoll/internal/recordings"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/standin/recordings"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 

@@ -21,7 +21,7 @@ import (
 	"github.com/gputoll/gputoll/internal/config"
 	"github.com/gputoll/gputoll/internal/doctor"
 	"github.com/gputoll/gputoll/internal/model/match"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 

@@ -17,8 +17,8 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/servertest"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/servertest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 // outcomes count the calls that succeeded and failed.

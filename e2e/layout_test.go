@@ -16,7 +16,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/alert"
 	"github.com/gputoll/gputoll/costsvc/api"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 const traceToken = "between-collectors"

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gputoll/gputoll/costsvc/api"
-	"github.com/gputoll/gputoll/internal/langfusetest"
+	"github.com/gputoll/gputoll/internal/standin/langfusetest"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gputoll/gputoll/internal/loopback"
+	"github.com/gputoll/gputoll/internal/standin/loopback"
 )
 
 var binDir string

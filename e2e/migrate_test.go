@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gputoll/gputoll/costsvc/store"
-	"github.com/gputoll/gputoll/internal/servertest"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/servertest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 func TestServersTakeOverFromARunningGputoll(t *testing.T) {

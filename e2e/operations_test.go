@@ -31,7 +31,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/alert"
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/export"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 

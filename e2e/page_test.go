@@ -33,7 +33,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/export"
 	"github.com/gputoll/gputoll/costsvc/statement"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 

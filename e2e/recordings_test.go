@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 
-	"github.com/gputoll/gputoll/internal/langfusetest"
 	"github.com/gputoll/gputoll/internal/model/attr"
-	"github.com/gputoll/gputoll/internal/recordings"
+	"github.com/gputoll/gputoll/internal/standin/langfusetest"
+	"github.com/gputoll/gputoll/internal/standin/recordings"
 	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 

@@ -23,7 +23,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/alert"
 	"github.com/gputoll/gputoll/costsvc/coverage/coveragetest"
 	"github.com/gputoll/gputoll/costsvc/statement"
-	"github.com/gputoll/gputoll/internal/servertest"
+	"github.com/gputoll/gputoll/internal/testutil/servertest"
 )
 
 func startReplica(t *testing.T, settings string) *stack {

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gputoll/gputoll/internal/spantest"
-	"github.com/gputoll/gputoll/internal/tlstest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/tlstest"
 )
 
 // canary is part of every secret.

@@ -19,8 +19,8 @@ import (
 	"github.com/gputoll/gputoll/costsvc/spendlog/spendlogtest"
 	"github.com/gputoll/gputoll/costsvc/statement"
 	"github.com/gputoll/gputoll/internal/config"
-	"github.com/gputoll/gputoll/internal/servertest"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/servertest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 // pastMonth is over, so its statement does not move with the clock.

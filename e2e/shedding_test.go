@@ -16,8 +16,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/gputoll/gputoll/costsvc/alert"
-	"github.com/gputoll/gputoll/internal/langfusetest"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/standin/langfusetest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/internal/disk/deadletter"
-	"github.com/gputoll/gputoll/internal/tlstest"
+	"github.com/gputoll/gputoll/internal/testutil/tlstest"
 	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 

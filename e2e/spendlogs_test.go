@@ -17,8 +17,8 @@ import (
 	"github.com/gputoll/gputoll/costsvc/spendlog"
 	"github.com/gputoll/gputoll/costsvc/spendlog/spendlogtest"
 	"github.com/gputoll/gputoll/costsvc/statement"
-	"github.com/gputoll/gputoll/internal/recordings"
-	"github.com/gputoll/gputoll/internal/servertest"
+	"github.com/gputoll/gputoll/internal/standin/recordings"
+	"github.com/gputoll/gputoll/internal/testutil/servertest"
 )
 
 func TestSpendLogsArePolledAndImported(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/gputoll/gputoll/costsvc/api"
-	"github.com/gputoll/gputoll/internal/langfusetest"
+	"github.com/gputoll/gputoll/internal/standin/langfusetest"
 	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 

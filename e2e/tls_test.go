@@ -19,8 +19,8 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/gputoll/gputoll/costsvc/api"
-	"github.com/gputoll/gputoll/internal/langfusetest"
-	"github.com/gputoll/gputoll/internal/tlstest"
+	"github.com/gputoll/gputoll/internal/standin/langfusetest"
+	"github.com/gputoll/gputoll/internal/testutil/tlstest"
 	"github.com/gputoll/gputoll/internal/transport/outbound"
 	"github.com/gputoll/gputoll/internal/transport/replay"
 )

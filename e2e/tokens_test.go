@@ -20,7 +20,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/statement"
-	"github.com/gputoll/gputoll/internal/langfusetest"
+	"github.com/gputoll/gputoll/internal/standin/langfusetest"
 )
 
 func statusOf(t *testing.T, route, base, authorization string) int {

@@ -18,7 +18,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/internal/config"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/recordings"
+	"github.com/gputoll/gputoll/internal/standin/recordings"
 )
 
 var observedPool = strings.Replace(ct.Pool, "gpus: 4", "gpus: observed\n    gpus_per_replica: 4", 1)

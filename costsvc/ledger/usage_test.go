@@ -10,7 +10,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 func newLedger(t *testing.T, sightings ...*sighting.Sighting) *ledger.Ledger {

@@ -10,7 +10,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 func TestTheCostOfOwnershipAndModelsOwnThroughputs(t *testing.T) {

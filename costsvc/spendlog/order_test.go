@@ -16,7 +16,7 @@ import (
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 // requireOrderDoesNotMatter loses a tenth of the sightings, records the rest shuffled, split and

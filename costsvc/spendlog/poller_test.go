@@ -19,7 +19,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/spendlog"
 	"github.com/gputoll/gputoll/costsvc/store/sqlite"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 // memoryTable has pages of two rows.

@@ -14,8 +14,8 @@ import (
 	"github.com/gputoll/gputoll/costsvc/spendlog"
 	"github.com/gputoll/gputoll/costsvc/spendlog/spendlogtest"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/recordings"
-	"github.com/gputoll/gputoll/internal/servertest"
+	"github.com/gputoll/gputoll/internal/standin/recordings"
+	"github.com/gputoll/gputoll/internal/testutil/servertest"
 )
 
 func open(t *testing.T, dsn string) (spendlog.Table, error) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/spendlog"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 func FuzzRow(f *testing.F) {

@@ -16,7 +16,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 func BenchmarkEmbeddedIngest(b *testing.B) { benchmarkIngest(b, embedded, 1000) }

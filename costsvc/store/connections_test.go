@@ -13,8 +13,8 @@ import (
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/costsvc/store"
 	"github.com/gputoll/gputoll/internal/config"
-	"github.com/gputoll/gputoll/internal/servertest"
-	"github.com/gputoll/gputoll/internal/tlstest"
+	"github.com/gputoll/gputoll/internal/testutil/servertest"
+	"github.com/gputoll/gputoll/internal/testutil/tlstest"
 )
 
 // terminateTLS returns an address that speaks TLS and passes the rest on.

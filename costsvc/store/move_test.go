@@ -22,8 +22,8 @@ import (
 	"github.com/gputoll/gputoll/internal/config"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/servertest"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/servertest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 func TestServersTakeOverAnEmbeddedStore(t *testing.T) {

@@ -23,7 +23,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/store/servers"
 	"github.com/gputoll/gputoll/internal/config"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/servertest"
+	"github.com/gputoll/gputoll/internal/testutil/servertest"
 )
 
 func onServers(t testing.TB) kind { return kind{fresh: servertest.Start(t).Fresh, seeds: 3} }

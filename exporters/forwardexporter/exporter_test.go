@@ -30,7 +30,7 @@ import (
 	"github.com/gputoll/gputoll/exporters/forwardexporter/internal/metadata"
 	"github.com/gputoll/gputoll/extensions/edgesextension"
 	"github.com/gputoll/gputoll/extensions/storageextension"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 var diskID = component.MustNewID("disk")

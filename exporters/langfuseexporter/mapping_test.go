@@ -12,9 +12,9 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/processor/processortest"
 
-	"github.com/gputoll/gputoll/internal/langfusetest"
 	"github.com/gputoll/gputoll/internal/model/attr"
-	"github.com/gputoll/gputoll/internal/recordings"
+	"github.com/gputoll/gputoll/internal/standin/langfusetest"
+	"github.com/gputoll/gputoll/internal/standin/recordings"
 	"github.com/gputoll/gputoll/processors/normalizeprocessor"
 	"github.com/gputoll/gputoll/processors/redactprocessor"
 )

@@ -15,7 +15,7 @@ import (
 
 	"github.com/gputoll/gputoll/exporters/usageexporter/internal/metadata"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 func TestUsageOutlastsEveryRefusalAndCarriesNoContent(t *testing.T) {

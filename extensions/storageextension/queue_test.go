@@ -21,7 +21,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/gputoll/gputoll/extensions/storageextension/internal/metadata"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 // rig is a real exporterhelper queue on llm_storage, with one consumer that the test steps.

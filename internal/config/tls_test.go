@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gputoll/gputoll/internal/tlstest"
+	"github.com/gputoll/gputoll/internal/testutil/tlstest"
 )
 
 func systemRootsWith(t *testing.T, authorities ...*tlstest.CA) *x509.CertPool {

@@ -18,9 +18,9 @@ import (
 	"github.com/gputoll/gputoll/costsvc/web"
 	"github.com/gputoll/gputoll/internal/app"
 	"github.com/gputoll/gputoll/internal/config"
-	"github.com/gputoll/gputoll/internal/langfusetest"
-	"github.com/gputoll/gputoll/internal/loopback"
-	"github.com/gputoll/gputoll/internal/recordings"
+	"github.com/gputoll/gputoll/internal/standin/langfusetest"
+	"github.com/gputoll/gputoll/internal/standin/loopback"
+	"github.com/gputoll/gputoll/internal/standin/recordings"
 	"github.com/gputoll/gputoll/internal/transport/replay"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gputoll/gputoll/internal/langfusetest"
 	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/standin/langfusetest"
 )
 
 // traceOf returns the trace that holds the engine span of a response, in the order of starting.

@@ -18,8 +18,8 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/pricing"
-	"github.com/gputoll/gputoll/internal/langfusetest"
 	"github.com/gputoll/gputoll/internal/model/match"
+	"github.com/gputoll/gputoll/internal/standin/langfusetest"
 )
 
 func TestWhatCannotBeCheckedIsNotOK(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/match"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 // The call and the engine span of one request, in different traces.

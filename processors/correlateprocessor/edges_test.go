@@ -16,7 +16,7 @@ import (
 
 	"github.com/gputoll/gputoll/extensions/edgesextension"
 	"github.com/gputoll/gputoll/internal/model/attr"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 // behindEdges gives the rig a newly started llm_edges, as a new process would have.

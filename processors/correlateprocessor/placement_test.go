@@ -8,7 +8,7 @@ import (
 
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 var secondReport = spantest.Call(3, 30, "chatcmpl-a").With(spantest.Attrs{attr.Dialect: string(sighting.SourceLangfuseOTel), attr.Session: "s-1"})

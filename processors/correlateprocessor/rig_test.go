@@ -16,7 +16,7 @@ import (
 
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 	"github.com/gputoll/gputoll/processors/samplingprocessor"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/internal/model/attr"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 func serveTariff(t *testing.T, text string) (*Config, *httptest.Server) {

@@ -18,7 +18,7 @@ import (
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
 // Pool is 4 GPUs at EUR 2.50, so 10 an hour. One Call costs 0.0007 on it.

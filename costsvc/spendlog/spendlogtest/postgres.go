@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gputoll/gputoll/internal/servertest"
+	"github.com/gputoll/gputoll/internal/testutil/servertest"
 )
 
 // schema has the columns and indexes of LiteLLM 1.82's Prisma model, in Prisma's types.

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gputoll/gputoll/costsvc/spendlog"
-	"github.com/gputoll/gputoll/internal/recordings"
+	"github.com/gputoll/gputoll/internal/standin/recordings"
 )
 
 const file = "spend_logs.jsonl"

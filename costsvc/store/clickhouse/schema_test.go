@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gputoll/gputoll/internal/servertest"
+	"github.com/gputoll/gputoll/internal/testutil/servertest"
 )
 
 // No test has a cluster, so the server only parses these.

@@ -14,7 +14,7 @@ import (
 	"go.opentelemetry.io/collector/processor/processortest"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
-	"github.com/gputoll/gputoll/internal/recordings"
+	"github.com/gputoll/gputoll/internal/standin/recordings"
 )
 
 // Running is a started processor. It is shut down when the test ends.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gputoll/gputoll/internal/tlstest"
+	"github.com/gputoll/gputoll/internal/testutil/tlstest"
 )
 
 // Password is that of every role.

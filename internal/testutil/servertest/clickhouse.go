@@ -12,7 +12,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gputoll/gputoll/internal/loopback"
+	"github.com/gputoll/gputoll/internal/standin/loopback"
 )
 
 // ClickHouse is a server on loopback, from the library that .ci/servers fetches. It has no users, TLS or replication.

@@ -15,8 +15,8 @@ import (
 	"go.opentelemetry.io/collector/config/configopaque"
 
 	"github.com/gputoll/gputoll/internal/config"
-	"github.com/gputoll/gputoll/internal/loopback"
-	"github.com/gputoll/gputoll/internal/tlstest"
+	"github.com/gputoll/gputoll/internal/standin/loopback"
+	"github.com/gputoll/gputoll/internal/testutil/tlstest"
 )
 
 // Servers are a ClickHouse and a PostgreSQL.
