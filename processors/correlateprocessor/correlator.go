@@ -18,8 +18,8 @@ import (
 
 	"github.com/gputoll/gputoll/extensions/edgesextension"
 	"github.com/gputoll/gputoll/internal/disk/diskspace"
-	"github.com/gputoll/gputoll/internal/screen"
 	"github.com/gputoll/gputoll/processors/correlateprocessor/internal/metadata"
+	"github.com/gputoll/gputoll/processors/internal/screen"
 )
 
 // sweepsPerGrace sets how late after its grace a call can be released.

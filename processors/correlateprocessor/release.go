@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
-	"github.com/gputoll/gputoll/internal/screen"
+	"github.com/gputoll/gputoll/processors/internal/screen"
 )
 
 // batchBytes is the size at which a release is cut between traces. It bounds what a crash can repeat.

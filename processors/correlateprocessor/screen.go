@@ -6,7 +6,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
-	"github.com/gputoll/gputoll/internal/screen"
+	"github.com/gputoll/gputoll/processors/internal/screen"
 )
 
 // mustBeSeen reports whether the span could sway the sampler in a way that the index does not record.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/pyrepr"
+	"github.com/gputoll/gputoll/processors/normalizeprocessor/internal/pyrepr"
 )
 
 // place is a node in the tree of a table's paths.
