@@ -1,5 +1,5 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-GO_BUILD = CGO_ENABLED=0 go build -ldflags '-s -w -X github.com/gputoll/gputoll/internal/version.stamped=$(VERSION)'
+GO_BUILD = CGO_ENABLED=0 go build -ldflags '-s -w -X github.com/gputoll/gputoll/cmd/gputoll/internal/version.stamped=$(VERSION)'
 TOOLS = $(CURDIR)/.tools
 
 .PHONY: build demo test integration lint generate bench profile
@@ -11,10 +11,10 @@ demo: ## Play recorded traffic through the real pipeline.
 	$(GO_BUILD) -o bin/ ./cmd/gputoll
 	@bin/gputoll demo
 
-# Uncached, because the cache cannot see the programs that e2e builds. cmd/ has no tests, and is slow to build for the race detector.
+# Uncached, because the cache cannot see the programs that e2e builds. The two main packages have no tests, and are slow to build for the race detector.
 # e2e starts first, because it takes longest and mostly waits.
 test: ## Run the tests. TESTFLAGS=-race adds the race detector, which needs a C compiler.
-	go test -count=1 -timeout 25m $(TESTFLAGS) ./e2e $$(go list ./... | grep -v -e /cmd/ -e '/e2e$$')
+	go test -count=1 -timeout 25m $(TESTFLAGS) ./e2e $$(go list ./... | grep -v -e /cmd/otelcol -e '/cmd/gputoll$$' -e '/e2e$$')
 
 integration: ## Run the tests that need ClickHouse and PostgreSQL. See docs/development.md.
 	.ci/servers go test -count=1 -timeout 15m -tags integration -run Servers $(TESTFLAGS) ./costsvc/store/... ./e2e
@@ -25,7 +25,7 @@ bench: build ## Measure against the stock Collector, on Linux. See docs/performa
 	bin/bench $(BENCHFLAGS)
 
 profile: ## Write cpu.pprof and heap.pprof of gputoll run under one load.
-	$(GO_BUILD) -o bin/ ./bench ./bench/profiled
+	$(GO_BUILD) -tags profile -o bin/ ./bench ./cmd/gputoll/internal/profiled
 	bin/bench -subjects profile -loads chat $(BENCHFLAGS)
 
 lint: ## Needs golangci-lint 2 on the PATH.

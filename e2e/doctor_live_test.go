@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/gputoll/gputoll/internal/doctor"
 	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
@@ -37,14 +36,14 @@ func TestLiveDoctorProbesLiteLLM(t *testing.T) {
 			findings, failed := runDoctor(t, "--config", doctorConfig(t, s, proxy.url, litellmTeamKey), "--probe", "--wait", "30s")
 			assert.False(t, failed)
 			for _, hop := range []string{"probe.gateway", "probe.engine", "probe.price", "probe.langfuse"} {
-				assert.Equal(t, doctor.OK, findings[hop].Status, hop)
+				assert.Equal(t, "ok", findings[hop].Status, hop)
 			}
 			assert.Contains(t, findings["probe.ledger"].Summary, "The call is in the ledger")
 			assert.Contains(t, findings["probe.langfuse"].Summary, "0.00077 USD")
 			assert.Contains(t, findings["litellm.prices"].Summary, `LiteLLM has no price for "chat"`)
 			assert.Regexp(t, `^LiteLLM 1\.\d+\.\d+ is`, findings["litellm.version"].Summary)
 			if callback == "otel" {
-				assert.Equal(t, doctor.OK, findings["probe.ledger"].Status)
+				assert.Equal(t, "ok", findings["probe.ledger"].Status)
 			}
 		})
 	}

@@ -19,7 +19,6 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/gputoll/gputoll/internal/config"
-	"github.com/gputoll/gputoll/internal/doctor"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/testutil/spantest"
 	"github.com/gputoll/gputoll/internal/transport/replay"
@@ -75,15 +74,18 @@ func doctorConfig(t *testing.T, s *stack, gateway, key string) string {
 	return writeFile(t, "doctor.yaml", fmt.Sprintf("%s\nlitellm: {url: %q, key: %q}\n", text, gateway, key))
 }
 
+// finding is an entry of gputoll doctor --json.
+type finding struct{ Check, Status, Summary, Fix string }
+
 // runDoctor returns the last finding of each check, and whether the command failed.
-func runDoctor(t *testing.T, args ...string) (findings map[string]doctor.Finding, failed bool) {
+func runDoctor(t *testing.T, args ...string) (findings map[string]finding, failed bool) {
 	t.Helper()
 	output, err := gputoll(t, append([]string{"doctor", "--json"}, args...)...)
-	var report doctor.Report
+	var report struct{ Findings []finding }
 	require.NoError(t, json.NewDecoder(strings.NewReader(output)).Decode(&report), output)
 	t.Log(output)
 	assert.NotContains(t, output, secretKey)
-	findings = make(map[string]doctor.Finding)
+	findings = make(map[string]finding)
 	for _, finding := range report.Findings {
 		findings[finding.Check] = finding
 	}
@@ -136,7 +138,7 @@ func TestDoctorFollowsItsProbeThroughATinyBaseline(t *testing.T) {
 	findings, failed := runDoctor(t, "--config", file, "--probe")
 	assert.False(t, failed)
 	for _, check := range []string{"gputoll", "langfuse", "probe.gateway", "probe.ledger", "probe.engine", "probe.price", "probe.langfuse"} {
-		assert.Equal(t, doctor.OK, findings[check].Status, check)
+		assert.Equal(t, "ok", findings[check].Status, check)
 	}
 	assert.Contains(t, findings["probe.price"].Summary, "0.0007 EUR")
 	assert.Contains(t, findings["probe.langfuse"].Summary, "0.00077 USD")
@@ -146,5 +148,5 @@ func TestDoctorReportsAnInvalidConfiguration(t *testing.T) {
 	findings, failed := runDoctor(t, "--config", writeFile(t, "gputoll.yaml", "contnet: keep"))
 	assert.True(t, failed)
 	assert.Contains(t, findings["config"].Summary, "contnet")
-	assert.Equal(t, doctor.Unchecked, findings["all"].Status)
+	assert.Equal(t, "unchecked", findings["all"].Status)
 }

@@ -8,7 +8,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/gputoll/gputoll/internal/cli"
+	"github.com/gputoll/gputoll/cmd/gputoll/internal/cli"
 )
 
 func main() {

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gputoll/gputoll/cmd/gputoll/internal/app"
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/web"
-	"github.com/gputoll/gputoll/internal/app"
 	"github.com/gputoll/gputoll/internal/config"
 	"github.com/gputoll/gputoll/internal/standin/langfusetest"
 	"github.com/gputoll/gputoll/internal/standin/loopback"

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gputoll/gputoll/cmd/gputoll/internal/demo"
 	"github.com/gputoll/gputoll/costsvc/api"
-	"github.com/gputoll/gputoll/internal/demo"
 )
 
 type demoResult struct {

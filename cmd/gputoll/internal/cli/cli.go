@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gputoll/gputoll/cmd/gputoll/internal/version"
 	"github.com/gputoll/gputoll/internal/config"
-	"github.com/gputoll/gputoll/internal/version"
 )
 
 // globals are the flags that all commands share.

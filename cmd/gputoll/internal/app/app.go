@@ -15,10 +15,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"go.opentelemetry.io/collector/config/configopaque"
 
+	"github.com/gputoll/gputoll/cmd/gputoll/internal/version"
 	"github.com/gputoll/gputoll/costsvc"
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/internal/config"
-	"github.com/gputoll/gputoll/internal/version"
 )
 
 // Options say what to run.

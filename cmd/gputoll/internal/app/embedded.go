@@ -14,8 +14,8 @@ import (
 	"go.opentelemetry.io/collector/service"
 	"go.opentelemetry.io/collector/service/telemetry"
 
+	"github.com/gputoll/gputoll/cmd/gputoll/internal/version"
 	"github.com/gputoll/gputoll/internal/config"
-	"github.com/gputoll/gputoll/internal/version"
 )
 
 // embedded runs the Collector's service without otelcol.Collector, which cannot be kept from restarting its pipelines on SIGHUP.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gputoll/gputoll/internal/doctor"
+	"github.com/gputoll/gputoll/cmd/gputoll/internal/doctor"
 )
 
 func (g *globals) doctorCommand() *cobra.Command {

@@ -1,3 +1,5 @@
+//go:build profile
+
 // Command profiled is gputoll with a profiler. It writes cpu.pprof, and heap.pprof at the heap's peak.
 package main
 
@@ -13,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gputoll/gputoll/internal/cli"
+	"github.com/gputoll/gputoll/cmd/gputoll/internal/cli"
 )
 
 func main() {

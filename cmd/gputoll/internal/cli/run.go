@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gputoll/gputoll/internal/app"
-	"github.com/gputoll/gputoll/internal/version"
+	"github.com/gputoll/gputoll/cmd/gputoll/internal/app"
+	"github.com/gputoll/gputoll/cmd/gputoll/internal/version"
 )
 
 func (g *globals) runCommand(name, short string, withCollector bool) *cobra.Command {
