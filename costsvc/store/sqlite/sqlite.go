@@ -53,10 +53,5 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	return s, nil
 }
 
-// Ping reports whether the database answers.
-func (s *Store) Ping(ctx context.Context) error {
-	return s.Reader.QueryRowContext(ctx, `SELECT count(*) FROM cursors`).Scan(new(int))
-}
-
 // Close closes the database.
 func (s *Store) Close() error { return errors.Join(s.Reader.Close(), s.Writer.Close()) }
