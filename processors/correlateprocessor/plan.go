@@ -114,7 +114,7 @@ func (p *planner) planCalls() error {
 		return nil
 	}
 	ripe := func(s *sighting.Sighting) bool { return ripened[s] != nil }
-	result, err := match.Gather(atHand, ripe, p.recall.find)
+	result, err := match.Search{Matters: ripe, Fresh: ripe, Find: match.AllAtOnce(p.recall.find)}.Gather(atHand)
 	if err != nil {
 		return err
 	}

@@ -72,12 +72,12 @@ func (st store) find(wants []match.Want) ([]*sighting.Sighting, error) {
 func second(at int64) int64 { return at / int64(time.Second) }
 
 // derive resolves one second, and returns the result and the calls that ended in it.
-func (st store) derive(t *testing.T, at int64) (match.Result, []*match.Call) {
+func (st store) derive(t *testing.T, at int64, fresh func(*sighting.Sighting) bool) (match.Result, []*match.Call) {
 	within := func(s *sighting.Sighting, slack int64) bool {
 		return second(s.End-slack) <= at && at <= second(s.End+slack)
 	}
 	atHand := slices.DeleteFunc(slices.Clone(st), func(s *sighting.Sighting) bool { return !within(s, 2*match.Near) })
-	result, err := match.Gather(atHand, func(s *sighting.Sighting) bool { return within(s, match.Near) }, st.find)
+	result, err := match.Search{Matters: func(s *sighting.Sighting) bool { return within(s, match.Near) }, Fresh: fresh, Find: match.AllAtOnce(st.find)}.Gather(atHand)
 	require.NoError(t, err)
 	return result, slices.DeleteFunc(slices.Clone(result.Calls), func(c *match.Call) bool { return second(c.End()) != at })
 }
@@ -91,10 +91,11 @@ func TestOneSightingAtATimeGivesTheSameRequests(t *testing.T) {
 			for _, next := range shuffled(all, seed) {
 				stored = append(stored, next)
 				var result match.Result
-				result, calls[second(next.End)] = stored.derive(t, second(next.End))
-				for _, c := range result.Affected(func(s *sighting.Sighting) bool { return s.ID == next.ID }) {
+				fresh := func(s *sighting.Sighting) bool { return s.ID == next.ID }
+				result, calls[second(next.End)] = stored.derive(t, second(next.End), fresh)
+				for _, c := range result.Affected(fresh) {
 					for _, s := range c.Sightings() {
-						_, calls[second(s.End)] = stored.derive(t, second(s.End))
+						_, calls[second(s.End)] = stored.derive(t, second(s.End), func(*sighting.Sighting) bool { return false })
 					}
 				}
 			}
@@ -107,7 +108,8 @@ func TestEngineSpanReachesAnEarlierCallThroughItsChild(t *testing.T) {
 	atHand := sightingsOf(spans{
 		engine(20, "chatcmpl-a").Later(time.Minute), failed.Child(11, attr.RoleRaw).Later(time.Minute).With(attrs{attr.ResponseID: "chatcmpl-a"}),
 	})
-	result, err := match.Gather(atHand, func(s *sighting.Sighting) bool { return s == atHand[0] }, store{failed.Sighting()}.find)
+	isEngine := func(s *sighting.Sighting) bool { return s == atHand[0] }
+	result, err := match.Search{Matters: isEngine, Fresh: isEngine, Find: match.AllAtOnce(store{failed.Sighting()}.find)}.Gather(atHand)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"[10 11 20]response_id"}, outline(result.Calls))
 }

@@ -195,9 +195,9 @@ func (c *Call) appendFailureWants(wants []Want) []Want {
 	for _, report := range c.reports() {
 		for _, link := range failureLinks(report) {
 			if report.IsRow() {
-				wants = append(wants, Want{link.key, report.End - link.delay, report.End + endSlack})
+				wants = append(wants, between(link.key, report.End-link.delay, report.End+endSlack))
 			} else {
-				wants = append(wants, Want{link.key ^ saltRow, report.End - endSlack, report.End + link.delay})
+				wants = append(wants, between(link.key^saltRow, report.End-endSlack, report.End+link.delay))
 			}
 		}
 	}

@@ -1,0 +1,82 @@
+package match
+
+import (
+	"slices"
+
+	"github.com/gputoll/gputoll/internal/model/sighting"
+)
+
+// Finder returns the sightings that the wants ask for, and may return more. For a want with Around it may
+// stop early and report the want as unfinished, provided that it goes further each time that it is asked.
+type Finder func(wants []Want) (found []*sighting.Sighting, unfinished []Want, err error)
+
+// AllAtOnce is the Finder of a function that never stops early.
+func AllAtOnce(find func([]Want) ([]*sighting.Sighting, error)) Finder {
+	return func(wants []Want) ([]*sighting.Sighting, []Want, error) {
+		found, err := find(wants)
+		return found, nil, err
+	}
+}
+
+// Search resolves some sightings together with all others that bear on them.
+type Search struct {
+	// Matters tells the sightings whose calls must come out right.
+	Matters func(*sighting.Sighting) bool
+	// Fresh tells those that are new. The calls that they change are found too.
+	Fresh func(*sighting.Sighting) bool
+	Find  Finder
+}
+
+// Gather resolves the sightings at hand, and asks for more until none turn up.
+func (s Search) Gather(atHand []*sighting.Sighting) (Result, error) {
+	// A call's longest chain is engine, child, call, children, engines, rival calls.
+	const longestChain = 6
+	// found has the round in which each sighting was.
+	found := make(map[sighting.ID]int)
+	inChain := func(one *sighting.Sighting) bool { round, is := found[one.ID]; return is && round < longestChain }
+	asked := make(map[Want]bool)
+	all := slices.Clip(atHand)
+	for round := 0; ; round++ {
+		result := Resolve(all)
+		wants := s.wants(result, inChain)
+		if round > 0 {
+			wants = slices.DeleteFunc(wants, func(w Want) bool { return asked[w] })
+		}
+		more, unfinished, err := s.Find(wants)
+		if err != nil {
+			return Result{}, err
+		}
+		known := len(all)
+		for _, one := range more {
+			if _, is := found[one.ID]; !is {
+				found[one.ID], all = round, append(all, one)
+			}
+		}
+		if len(all) == known && len(unfinished) == 0 {
+			return result, nil
+		}
+		for _, w := range wants {
+			asked[w] = true
+		}
+		for _, w := range unfinished {
+			delete(asked, w)
+		}
+	}
+}
+
+func (s Search) wants(r Result, inChain func(*sighting.Sighting) bool) []Want {
+	list := wantList{served: servedCallsOf(r.Calls), fresh: s.Fresh}
+	followed := slices.DeleteFunc(slices.Clone(r.Calls), func(c *Call) bool {
+		// A call that was only found, and that ended with its own engine span, leads nowhere.
+		return !c.Has(s.Matters) && (!c.Has(inChain) || (c.endsWithEngine() && !c.Report.Failed))
+	})
+	const usual = 6 // a call with its children and an engine span
+	list.wants = make([]Want, 0, usual*len(followed))
+	for _, call := range followed {
+		list.addCall(call)
+	}
+	if len(r.Orphans) > 0 {
+		list.addOrphans(r.Orphans, func(one *sighting.Sighting) bool { return s.Matters(one) || inChain(one) })
+	}
+	return list.wants
+}
