@@ -29,11 +29,10 @@ func batchOf(sightings []*sighting.Sighting) *batch {
 func newBatch(ctx context.Context, td ptrace.Traces) (xexporterhelper.Request, error) {
 	const usualBytesPerSpan = 96 // most spans have no sighting
 	b := &batch{data: sighting.EmptyBatch(usualBytesPerSpan * td.SpanCount())}
-	var codec wire.Codec
 	var s sighting.Sighting
 	for resource, span := range attr.Spans(td) {
 		if s.ReadSpan(resource, span) {
-			b.count, b.data = b.count+1, codec.Append(b.data, &s)
+			b.count, b.data = b.count+1, sighting.Append(b.data, &s)
 		}
 	}
 	b.wakeUp = b.count == 0 && ctx.Value(wakeUp{}) != nil
@@ -52,7 +51,11 @@ func (b *batch) BytesSize() int {
 // MergeSplit only merges. A batch that is too large is split when the cost service says so.
 func (b *batch) MergeSplit(_ context.Context, _ int, _ exporterhelper.RequestSizerType, other xexporterhelper.Request) ([]xexporterhelper.Request, error) {
 	if next, ok := other.(*batch); ok {
-		b.count, b.data = b.count+next.count, sighting.JoinBatches(b.data, next.data)
+		joined, err := sighting.JoinBatches(b.data, next.data)
+		if err != nil {
+			return nil, err
+		}
+		b.count, b.data = b.count+next.count, joined
 	}
 	return []xexporterhelper.Request{b}, nil
 }

@@ -4,21 +4,15 @@
 package usageexporter
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"net/http"
-	"slices"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/consumer"
-	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 	"go.opentelemetry.io/collector/exporter/exporterhelper/xexporterhelper"
 
 	"github.com/gputoll/gputoll/exporters/usageexporter/internal/metadata"
-	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/transport/costclient"
 )
 
@@ -29,7 +23,7 @@ func NewFactory() exporter.Factory {
 
 func createTraces(ctx context.Context, set exporter.Settings, cfg component.Config) (exporter.Traces, error) {
 	config := cfg.(*Config)
-	var s sender
+	s := &sender{log: set.Logger}
 	traces, err := xexporterhelper.NewTracesRequest(ctx, set, newBatch, s.send,
 		exporterhelper.WithStart(func(ctx context.Context, host component.Host) (err error) {
 			s.client, err = costclient.New(ctx, config.CostService, host, set.TelemetrySettings)
@@ -45,34 +39,4 @@ func createTraces(ctx context.Context, set exporter.Settings, cfg component.Conf
 		return nil, err
 	}
 	return &unsticking{Traces: traces}, nil
-}
-
-type sender struct {
-	client *costclient.Client
-}
-
-// send retries every refusal. A wrong token, address or release can be put right, and usage must outlast that.
-func (s *sender) send(ctx context.Context, request xexporterhelper.Request) error {
-	b := request.(*batch)
-	if b.count == 0 {
-		return nil
-	}
-	err := s.client.Post(ctx, sighting.Route, sighting.ContentType, bytes.NewReader(b.data))
-	refusal, refused := errors.AsType[*costclient.StatusError](err)
-	if !refused || (refusal.Status != http.StatusRequestEntityTooLarge && refusal.Status != http.StatusBadRequest) {
-		return err
-	}
-	sightings, decodeErr := sighting.DecodeBatch(b.data)
-	if decodeErr != nil {
-		return consumererror.NewPermanent(decodeErr) // damaged in the queue
-	}
-	if refusal.Status == http.StatusBadRequest || len(sightings) == 1 {
-		return err
-	}
-	for half := range slices.Chunk(sightings, (len(sightings)+1)/2) {
-		if err := s.send(ctx, batchOf(half)); err != nil {
-			return err // the ledger ignores what is sent twice
-		}
-	}
-	return nil
 }

@@ -30,27 +30,29 @@ func describe(td ptrace.Traces, batch []byte, now time.Time) []arrival {
 		arrivals = append(arrivals, arrival{span: entry})
 	}
 	texts := make(sharedTexts)
+	var scratch sighting.Caller
 	i := 0
 	for resource, span := range attr.Spans(td) {
 		arrivals[i].trace = span.TraceID()
-		arrivals[i].span.read(resource, span, texts)
+		arrivals[i].span.read(resource, span, texts, &scratch)
 		i++
 	}
 	return arrivals
 }
 
-func (s *heldSpan) read(resource pcommon.Resource, span ptrace.Span, texts sharedTexts) {
+// read uses scratch so that a span without a caller allocates none.
+func (s *heldSpan) read(resource pcommon.Resource, span ptrace.Span, texts sharedTexts, scratch *sighting.Caller) {
 	s.key, s.id, s.parent = keyOf(sighting.IDOf(span)), span.SpanID(), span.ParentSpanID()
 	s.mustBeSeen = mustBeSeen(span)
 	if s.sighting = sighting.FromSpan(resource, span); s.sighting != nil {
-		texts.share((*string)(&s.sighting.Source), &s.sighting.Model, &s.sighting.PublicModel, &s.sighting.Provider, &s.sighting.Service)
+		texts.share((*string)(&s.sighting.Source), &s.sighting.Model, &s.sighting.PublicModel, &s.sighting.Provider, &s.sighting.Service, &s.sighting.Replica)
 		texts.shareCaller(&s.sighting.Caller)
 		return
 	}
 	s.gateway = attr.RoleOf(span) == attr.RoleGateway
 	s.server = s.gateway && span.Kind() == ptrace.SpanKindServer
-	if caller := sighting.CallerOf(span.Attributes()); !caller.IsZero() {
-		s.delivery = &delivery{s.envelope, s.arrived, new(caller)}
+	if scratch.Read(span.Attributes()); !scratch.IsZero() {
+		s.delivery = &delivery{s.envelope, s.arrived, new(*scratch)}
 		texts.shareCaller(s.caller)
 	}
 }
@@ -59,7 +61,7 @@ func (s *heldSpan) read(resource pcommon.Resource, span ptrace.Span, texts share
 type sharedTexts map[string]string
 
 func (t sharedTexts) shareCaller(c *sighting.Caller) {
-	t.share(&c.Team, &c.TeamAlias, &c.Key, &c.KeyAlias, &c.KeyOwner)
+	t.share(&c.Organization, &c.Team, &c.TeamAlias, &c.Key, &c.KeyAlias, &c.KeyOwner)
 }
 
 func (t sharedTexts) share(texts ...*string) {

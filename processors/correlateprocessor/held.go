@@ -17,8 +17,8 @@ import (
 const (
 	indexBytesPerTrace    = 192
 	indexBytesPerSpan     = 80
-	indexBytesPerSighting = 576
-	indexBytesPerCaller   = 256
+	indexBytesPerSighting = 608
+	indexBytesPerCaller   = 272
 )
 
 // usualSpans is the number of spans that LiteLLM writes for a request.

@@ -13,7 +13,6 @@ import (
 	"github.com/gputoll/gputoll/internal/disk/seglog"
 	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/match"
-	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // The log has two series of segments. "held" has the batches as they arrived.
@@ -23,7 +22,7 @@ import (
 // releaseRecord is one record of the released series.
 type releaseRecord struct {
 	At int64
-	// Spans are 8-byte span keys, and Calls are encoded releasedCalls.
+	// Spans are 8-byte span keys, and Calls are encoded storedCalls.
 	Spans, Calls string
 }
 
@@ -41,7 +40,8 @@ type journal struct {
 	// releasedUntil is when each released segment was last written to.
 	releasedUntil map[seglog.Segment]time.Time
 	lastSeal      time.Time
-	// codec and encoded are reused by every release.
+	// These are reused by every release.
+	calls   callEncoder
 	codec   wire.Codec
 	encoded []byte
 }
@@ -99,14 +99,12 @@ func (c *correlator) recover(dir string, now time.Time) (err error) {
 // recoverCalls remembers the calls of a record, whose payload is at the position.
 func (c *correlator) recoverCalls(record releaseRecord, at seglog.Position, payload []byte, now time.Time) error {
 	at.Offset += uint32(bytes.LastIndex(payload, []byte(record.Calls)))
-	var codec wire.Codec
 	for calls := record.Calls; calls != ""; {
-		var call releasedCall
-		rest, err := codec.Next(calls, &call)
+		call, rest, err := nextCall(calls)
 		if err != nil {
 			return err
 		}
-		sightings, err := wire.Decode[sighting.Sighting](call.Sightings)
+		sightings, err := call.sightings()
 		if err != nil {
 			return err
 		}
@@ -136,7 +134,7 @@ func (j *journal) release(spans []*heldSpan, calls []*dueCall, now time.Time) ([
 	records := make([]callRecord, len(calls))
 	for i, call := range calls {
 		start := len(j.encoded)
-		j.encoded = j.codec.Append(j.encoded, call.releasedCall)
+		j.encoded = j.calls.append(j.encoded, call.releasedCall)
 		records[i].length = uint32(len(j.encoded) - start)
 	}
 	record := releaseRecord{At: now.UnixNano(), Spans: string(keys), Calls: string(j.encoded)}

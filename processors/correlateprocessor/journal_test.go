@@ -237,3 +237,25 @@ func TestValidate(t *testing.T) {
 		assert.ErrorContains(t, config.Validate(), key)
 	}
 }
+
+// The last release that wrote format version 1 left testdata/v1 behind, after it had released call.
+func TestACallRememberedInFormatVersion1TakesItsLateEngineSpan(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.wait(promise)
+		r.settle(engine)
+		r.assertUnder(engine.ID, call)
+		assert.Subset(t, r.attrs(engine.ID), spantest.Attrs{attr.Team: "search", attr.UsageOwner: false})
+	}, func(r *rig) { require.NoError(t, os.CopyFS(r.config.Directory, os.DirFS("testdata/v1"))) })
+}
+
+func TestTheWholeCallerIsRememberedOverARestart(t *testing.T) {
+	caller := spantest.Attrs{attr.Organization: "acme", attr.Team: "search", attr.Tags: []any{"a", "b"}}
+	withRig(t, func(t *testing.T, r *rig) {
+		r.settle(call.With(caller))
+		r.restart()
+		r.settle(engine, call.Child(30, attr.RoleGateway))
+		r.assertUnder(engine.ID, call)
+		assert.Subset(t, r.attrs(engine.ID), caller)
+		assert.Subset(t, r.attrs(30), caller)
+	})
+}

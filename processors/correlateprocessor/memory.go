@@ -9,34 +9,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/gputoll/gputoll/internal/disk/seglog"
-	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
-
-// releasedCall is what is remembered of one release of a call.
-type releasedCall struct {
-	// Lead is the exported call span, or the engine span that stood alone, and Parent is its parent.
-	Lead   sighting.Ref
-	Parent pcommon.SpanID
-	// Reported is set when Lead is a gateway's call span.
-	Reported bool
-	Carried  sighting.Tokens
-	Caller   sighting.Caller
-	// Sightings are those of the released spans, encoded: they are rarely needed again.
-	Sightings string
-}
-
-// Fields implements wire.Record.
-func (r *releasedCall) Fields(c *wire.Codec) {
-	c.ID(r.Lead.Trace[:])
-	c.ID(r.Lead.Span[:])
-	c.ID(r.Parent[:])
-	c.Bool(&r.Reported)
-	r.Carried.Fields(c)
-	r.Caller.Fields(c)
-	c.String(&r.Sightings)
-}
 
 // callRecord says where an encoded releasedCall is in the log.
 type callRecord struct {
@@ -110,7 +85,7 @@ func (m *memory) add(record callRecord, keys []match.Key, releasedAt time.Time) 
 }
 
 func (m *memory) addUnwritten(call *releasedCall, keys []match.Key, releasedAt time.Time) {
-	encoded := string(new(wire.Codec).Append(nil, call))
+	encoded := string(new(callEncoder).append(nil, call))
 	m.unwritten[m.add(callRecord{}, keys, releasedAt)] = encoded
 	m.bytes += int64(len(encoded))
 }
@@ -138,8 +113,7 @@ func (m *memory) read(number uint64) (*releasedCall, error) {
 		}
 		encoded = string(buffer)
 	}
-	call := new(releasedCall)
-	_, err := new(wire.Codec).Next(encoded, call)
+	call, _, err := nextCall(encoded)
 	return call, err
 }
 

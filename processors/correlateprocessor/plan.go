@@ -8,7 +8,6 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.uber.org/zap"
 
-	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
@@ -58,7 +57,6 @@ type planner struct {
 	anchors map[*heldTrace][]anchor
 
 	family  family
-	codec   wire.Codec
 	encoded []byte
 }
 
@@ -191,11 +189,11 @@ func (p *planner) planCall(call *match.Call, spans []*heldSpan, earlier []*relea
 	if trace := p.held.traces[due.Lead.Trace]; trace != nil {
 		p.anchors[trace] = append(p.anchors[trace], anchorsOf(due.releasedCall)...)
 	}
-	p.encoded = p.encoded[:0]
+	p.encoded = append(p.encoded[:0], sighting.EmptyBatch(0)...)
 	for _, s := range sightings {
-		p.encoded = p.codec.Append(p.encoded, s)
+		p.encoded = sighting.Append(p.encoded, s)
 	}
-	due.Sightings, due.keys = string(p.encoded), keysOf(due.Lead.Trace, sightings, call)
+	due.batch, due.keys = string(p.encoded), keysOf(due.Lead.Trace, sightings, call)
 	due.claimUsage(earlier)
 	parcel := p.parcels[due.Lead.Trace]
 	parcel.calls = append(parcel.calls, due)

@@ -5,7 +5,6 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
@@ -67,7 +66,7 @@ func (r *recall) find(wants []match.Want) ([]*sighting.Sighting, error) {
 			if call == nil || r.found[number] {
 				continue
 			}
-			sightings, err := wire.Decode[sighting.Sighting](call.Sightings)
+			sightings, err := call.sightings()
 			if err != nil {
 				r.failure = err
 			}

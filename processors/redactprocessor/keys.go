@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // class is how an attribute of a gateway or engine span is treated.
@@ -20,11 +21,10 @@ const (
 )
 
 var allowlist = classify(map[class][]string{
-	fact: {
+	fact: append(sighting.CallerKeys(),
 		attr.SpanRole, attr.Dialect, attr.ResponseID, attr.EngineRequestID, attr.CallID, attr.LiteLLMTraceID,
 		attr.Model, attr.PublicModel, attr.Provider, attr.Operation, attr.Stream, attr.ChoiceCount,
 		attr.InputTokens, attr.CachedTokens, attr.OutputTokens, attr.ReasoningTokens, attr.GatewayCost, attr.GatewayCacheHit,
-		attr.Team, attr.TeamAlias, attr.Key, attr.KeyAlias, attr.KeyOwner, attr.EndUser, attr.Session, attr.Tags, attr.TraceName,
 		attr.QueueTime, attr.FirstTokenTime, attr.PrefillTime, attr.DecodeTime, attr.FirstChunkTime,
 		"gen_ai.latency.e2e", "gen_ai.latency.time_in_model_inference", "gen_ai.latency.time_in_scheduler",
 		"gen_ai.latency.time_in_model_forward", "gen_ai.latency.time_in_model_execute",
@@ -36,7 +36,7 @@ var allowlist = classify(map[class][]string{
 		"server.address", "server.port", "http.route", "http.request.method", "http.response.status_code", "db.system.name",
 		"gen_ai.tool.name", "langfuse.environment", "langfuse.version", "langfuse.release",
 		"langfuse.observation.prompt.name", "langfuse.observation.prompt.version",
-	},
+	),
 	message: {attr.ErrorMessage, "exception.message"},
 	content: {
 		"gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.system_instructions", "gen_ai.tool.definitions",

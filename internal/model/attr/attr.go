@@ -47,15 +47,16 @@ const (
 	GatewayCost     = "gputoll.gateway.cost_usd"
 	GatewayCacheHit = "gputoll.gateway.cache_hit"
 
-	Team      = "gputoll.team.id"
-	TeamAlias = "gputoll.team.alias"
-	Key       = "gputoll.key.hash"
-	KeyAlias  = "gputoll.key.alias"
-	KeyOwner  = "gputoll.key.owner"
-	EndUser   = "user.id"
-	Session   = "session.id"
-	Tags      = "langfuse.trace.tags"
-	TraceName = "langfuse.trace.name"
+	Organization = "gputoll.organization.id"
+	Team         = "gputoll.team.id"
+	TeamAlias    = "gputoll.team.alias"
+	Key          = "gputoll.key.hash"
+	KeyAlias     = "gputoll.key.alias"
+	KeyOwner     = "gputoll.key.owner"
+	EndUser      = "user.id"
+	Session      = "session.id"
+	Tags         = "langfuse.trace.tags"
+	TraceName    = "langfuse.trace.name"
 
 	QueueTime      = "gen_ai.latency.time_in_queue"
 	FirstTokenTime = "gen_ai.latency.time_to_first_token"
@@ -67,6 +68,12 @@ const (
 	ErrorMessage = "error.message"
 
 	ServiceName = "service.name"
+)
+
+// Resource attributes that tell an engine's replicas apart.
+const (
+	ServiceInstance = "service.instance.id"
+	HostName        = "host.name"
 )
 
 // Written by llm_correlate.

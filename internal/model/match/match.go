@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
@@ -137,9 +136,9 @@ func compareAtOneStart(a, b *sighting.Sighting) int {
 	if a.ID != b.ID {
 		return cmp.Or(cmp.Compare(a.End, b.End), bytes.Compare(a.Trace[:], b.Trace[:]), bytes.Compare(a.Span[:], b.Span[:]))
 	}
-	// Two collectors with different settings can describe one span differently.
-	var codec wire.Codec
-	return bytes.Compare(codec.Append(nil, b), codec.Append(nil, a))
+	// Two collectors with different settings can describe one span differently. The fuller description wins.
+	first, second := sighting.Append(nil, a), sighting.Append(nil, b)
+	return cmp.Or(cmp.Compare(len(second), len(first)), bytes.Compare(second, first))
 }
 
 func distance(a, b int64) int64 { return max(a-b, b-a) }

@@ -126,3 +126,18 @@ func TestChildWithoutItsCallIsAnOrphan(t *testing.T) {
 	assert.Empty(t, result.Calls)
 	assert.Len(t, result.Orphans, 1)
 }
+
+func TestTheFullerDescriptionOfOneSpanWins(t *testing.T) {
+	fuller := call.With(attrs{attr.Organization: "acme"})
+	for _, order := range []spans{{call, fuller}, {fuller, call}} {
+		assert.Equal(t, "acme", match.Resolve(sightingsOf(order)).Calls[0].Request().Caller.Organization)
+	}
+}
+
+func TestTheReplicaIsThatOfTheEngineThatEndedLast(t *testing.T) {
+	prefill, decode := engine(20, "chatcmpl-a").During(10*ms, 100*ms), engine(21, "chatcmpl-a").During(110*ms, 990*ms)
+	prefill.Resource = attrs{attr.ServiceName: "prefill", attr.HostName: "node-1"}
+	decode.Resource = attrs{attr.ServiceName: "decode", attr.HostName: "node-2"}
+	request := match.Resolve(sightingsOf(spans{call, decode, prefill})).Calls[0].Request()
+	assert.Equal(t, []string{"decode", "node-2"}, []string{request.Service, request.Replica})
+}

@@ -39,8 +39,9 @@ type Request struct {
 	Caller                       sighting.Caller
 	// Gateway is set when LiteLLM reported the call, and Served when an engine did.
 	Gateway, Served bool
-	Service         string
-	Rule            Rule
+	// Service is the engine's service name, and Replica the instance of it.
+	Service, Replica string
+	Rule             Rule
 
 	Tokens      sighting.Tokens
 	Usage       UsageSource
@@ -56,7 +57,7 @@ type Request struct {
 	PerToken time.Duration
 }
 
-// Fields implements wire.Record.
+// Fields implements wire.Record. It is the frozen layout of format version 1, which lacks the newer fields.
 func (r *Request) Fields(c *wire.Codec) {
 	r.ID.Fields(c)
 	c.String((*string)(&r.Status))
@@ -145,7 +146,7 @@ func (c *Call) describeGateway(r *Request) {
 	case c.cacheHit():
 		r.Status, r.GatewayCost = StatusCacheHit, 0
 	case c.Rule == "" && c.suspect != nil:
-		r.Served, r.Service, r.Rule = true, c.suspect.Service, Ambiguous
+		r.Served, r.Service, r.Replica, r.Rule = true, c.suspect.Service, c.suspect.Replica, Ambiguous
 	}
 	r.GatewayZero = r.GatewayZero && r.GatewayCost == 0 && r.Status == StatusOK
 }
@@ -158,7 +159,7 @@ func (c *Call) describeEngines(r *Request) {
 		r.Fault = cmp.Or(r.Fault, span.SetAside)
 		// With prefill and decode apart, the request is the decode engine's.
 		if span.End >= lastEnd {
-			lastEnd, r.Service = span.End, span.Service
+			lastEnd, r.Service, r.Replica = span.End, span.Service, span.Replica
 		}
 		r.Timings.Queue = max(r.Timings.Queue, span.Timings.Queue)
 		r.Timings.Prefill = max(r.Timings.Prefill, span.Timings.Prefill)

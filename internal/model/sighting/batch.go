@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/gputoll/gputoll/internal/disk/wire"
 )
 
@@ -15,60 +17,112 @@ const (
 	ContentType = "application/vnd.gputoll.sightings"
 	// MaxBatchBytes is the largest batch that the cost service accepts.
 	MaxBatchBytes = 16 << 20
-
-	formatVersion = 1
-	usualBytes    = 200
 )
 
-// EncodeBatch returns a format version followed by the sightings' records.
-// Batches travel and rest in the queue in this form.
+// The first byte of a batch is its format version.
+const (
+	version1 = 1 // see v1.go
+	version2 = 2 // see sighting.proto
+)
+
+// EncodeBatch returns the format version followed by the Batch of sighting.proto.
+// Batches travel and are stored in this form.
 func EncodeBatch(sightings []*Sighting) []byte {
-	out := EmptyBatch(len(sightings) * usualBytes)
-	var codec wire.Codec
+	const usualBytes = 256
+	batch := EmptyBatch(len(sightings) * usualBytes)
 	for _, s := range sightings {
-		out = codec.Append(out, s)
+		batch = Append(batch, s)
 	}
-	return out
+	return batch
 }
 
-// EmptyBatch returns a batch with room for so many bytes of records to be appended.
-func EmptyBatch(room int) []byte { return append(make([]byte, 0, 1+room), formatVersion) }
+// EmptyBatch returns a batch with room for so many bytes of sightings.
+func EmptyBatch(room int) []byte { return append(make([]byte, 0, 1+room), version2) }
 
-// JoinBatches appends the sightings of one encoded batch to another.
-func JoinBatches(first, second []byte) []byte {
-	if cap(first)-len(first) < len(second) { // many are joined in a row, and append would grow by only a quarter
-		first = slices.Grow(first, len(first)+len(second))
-	}
-	return append(first, second[1:]...)
+// Append adds a sighting to a batch that EmptyBatch or EncodeBatch began.
+func Append(batch []byte, s *Sighting) []byte {
+	return sightingMessage.appendNested(batch, batchSightings, s)
 }
 
-// DecodeBatch is the inverse of EncodeBatch.
-func DecodeBatch(data []byte) ([]*Sighting, error) {
-	records, err := recordsOf(data)
+// JoinBatches appends the sightings of one batch to another. Their format versions may differ.
+func JoinBatches(first, second []byte) ([]byte, error) {
+	first, err := upgrade(first)
 	if err != nil {
 		return nil, err
 	}
-	return wire.Decode[Sighting](records)
+	if second, err = upgrade(second); err != nil {
+		return nil, err
+	}
+	if cap(first)-len(first) < len(second) { // many are joined in a row, and append would grow by only a quarter
+		first = slices.Grow(first, len(first)+len(second))
+	}
+	return append(first, second[1:]...), nil
+}
+
+// upgrade returns the batch in the current format.
+func upgrade(batch []byte) ([]byte, error) {
+	if len(batch) > 0 && batch[0] == version2 {
+		return batch, nil
+	}
+	sightings, err := DecodeBatch(batch)
+	return EncodeBatch(sightings), err
+}
+
+// DecodeBatch reads a batch of any format version. It copies the batch once, so the caller may reuse it.
+func DecodeBatch(batch []byte) ([]*Sighting, error) { return DecodeBatchString(string(batch)) }
+
+// DecodeBatchString is DecodeBatch without the copy. The sightings share
+// memory with the batch and with each other, so whoever keeps one keeps many.
+func DecodeBatchString(batch string) ([]*Sighting, error) {
+	const maxSlab = 256
+	var sightings []*Sighting
+	var slab []Sighting
+	err := decodeEach(batch, func() *Sighting {
+		if len(slab) == 0 {
+			slab = make([]Sighting, min(len(sightings)/4+1, maxSlab))
+		}
+		s := &slab[0]
+		sightings, slab = append(sightings, s), slab[1:]
+		return s
+	})
+	if err != nil {
+		return nil, err
+	}
+	return sightings, nil
 }
 
 // CheckBatch returns the error that DecodeBatch would, and keeps no sightings.
-func CheckBatch(data []byte) error {
-	records, err := recordsOf(data)
-	var codec wire.Codec
+func CheckBatch(batch []byte) error {
 	var s Sighting
-	for records != "" && err == nil {
+	return decodeEach(string(batch), func() *Sighting {
 		s = Sighting{}
-		records, err = codec.Next(records, &s)
-	}
-	return err
+		return &s
+	})
 }
 
-func recordsOf(data []byte) (string, error) {
-	if len(data) == 0 {
-		return "", errors.New("the batch is empty")
+// decodeEach decodes each sighting of the batch into the zero value that next returns.
+func decodeEach(batch string, next func() *Sighting) (err error) {
+	if batch == "" {
+		return errors.New("the batch is empty")
 	}
-	if data[0] != formatVersion {
-		return "", fmt.Errorf("the batch has format version %d and this release reads %d", data[0], formatVersion)
+	switch version, records := batch[0], batch[1:]; version {
+	case version1:
+		var codec wire.Codec
+		for records != "" && err == nil {
+			records, err = codec.Next(records, next())
+		}
+	case version2:
+		for records != "" && err == nil {
+			tag, _, body, rest := nextField(records)
+			switch records = rest; tag {
+			case 0:
+				err = wire.ErrCorrupt
+			case protowire.EncodeTag(batchSightings, protowire.BytesType):
+				err = sightingMessage.decode(body, next())
+			}
+		}
+	default:
+		err = fmt.Errorf("the batch has format version %d and this release reads %d and %d", version, version1, version2)
 	}
-	return string(data[1:]), nil
+	return err
 }

@@ -1,7 +1,6 @@
 package sighting
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -9,13 +8,15 @@ import (
 	"strings"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
+	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/attr"
 )
 
-// Caller is who made a call and how they labelled it.
+// Caller is who made a call and how they labelled it. A text field needs an entry in callerTexts.
 type Caller struct {
+	// Organization is the id of the LiteLLM organization.
+	Organization    string
 	Team, TeamAlias string
 	// Key is the hash of the API key, and KeyOwner the LiteLLM user it belongs to.
 	Key, KeyAlias, KeyOwner string
@@ -25,66 +26,61 @@ type Caller struct {
 	Tags                    []string
 }
 
-// Fields implements wire.Record. Other records embed these, so the list cannot grow.
-func (c *Caller) Fields(codec *wire.Codec) {
-	for _, field := range c.texts() {
-		codec.String(field.value)
-	}
-	codec.Strings(&c.Tags)
-}
-
+// callerText is a text field of Caller, with its number in sighting.proto and its canonical attribute.
 type callerText struct {
-	key   string
-	value *string
+	number protowire.Number
+	key    string
+	of     func(*Caller) *string
 }
 
-func (c *Caller) texts() [8]callerText {
-	return [...]callerText{
-		{attr.Team, &c.Team},
-		{attr.TeamAlias, &c.TeamAlias},
-		{attr.Key, &c.Key},
-		{attr.KeyAlias, &c.KeyAlias},
-		{attr.KeyOwner, &c.KeyOwner},
-		{attr.EndUser, &c.EndUser},
-		{attr.Session, &c.Session},
-		{attr.TraceName, &c.TraceName},
+// CallerKeys returns the canonical attributes that describe a caller.
+func CallerKeys() []string {
+	keys := []string{attr.Tags}
+	for _, text := range callerTexts {
+		keys = append(keys, text.key)
 	}
+	return keys
 }
+
+// AppendCaller appends the protobuf encoding of c.
+func AppendCaller(dst []byte, c *Caller) []byte { return callerMessage.append(dst, c) }
+
+// Decode is the inverse of AppendCaller. It leaves the fields that data lacks as they are.
+func (c *Caller) Decode(data string) error { return callerMessage.decode(data, c) }
 
 // Fill takes from other what c lacks.
 func (c *Caller) Fill(other *Caller) {
-	theirs := other.texts()
-	for i, field := range c.texts() {
-		*field.value = cmp.Or(*field.value, *theirs[i].value)
+	for _, text := range callerTexts {
+		if own := text.of(c); *own == "" {
+			*own = *text.of(other)
+		}
 	}
 	if len(c.Tags) == 0 {
 		c.Tags = other.Tags
 	}
 }
 
-// CallerOf reads the caller from canonical attributes.
-func CallerOf(attrs pcommon.Map) Caller {
-	var c Caller
-	fields := c.texts()
+// Read replaces c by what canonical attributes say.
+func (c *Caller) Read(attrs pcommon.Map) {
+	*c = Caller{}
 	for key, value := range attrs.All() {
 		if key == attr.Tags {
 			c.Tags = TagsOf(value)
 			continue
 		}
-		for _, field := range fields {
-			if field.key == key {
-				*field.value = Clip(value.Str())
+		for i := range callerTexts {
+			if text := &callerTexts[i]; text.key == key {
+				*text.of(c) = Clip(value.Str())
 			}
 		}
 	}
-	return c
 }
 
 // Stamp writes the caller to canonical attributes that are not set yet.
 func (c *Caller) Stamp(attrs pcommon.Map) {
-	for _, field := range c.texts() {
-		if *field.value != "" && attr.Str(attrs, field.key) == "" {
-			attrs.PutStr(field.key, *field.value)
+	for _, text := range callerTexts {
+		if value := *text.of(c); value != "" && attr.Str(attrs, text.key) == "" {
+			attrs.PutStr(text.key, value)
 		}
 	}
 	if _, has := attrs.Get(attr.Tags); !has {
@@ -119,8 +115,7 @@ func CleanTags(tags []string) []string {
 
 // IsZero reports whether nothing is known about the caller.
 func (c *Caller) IsZero() bool {
-	texts := c.texts()
-	return len(c.Tags) == 0 && !slices.ContainsFunc(texts[:], func(field callerText) bool { return *field.value != "" })
+	return len(c.Tags) == 0 && !slices.ContainsFunc(callerTexts, func(text callerText) bool { return *text.of(c) != "" })
 }
 
 // HashedKey hashes what LiteLLM did not: it leaves keys without the sk- prefix as they are.

@@ -7,7 +7,6 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/attr"
 )
 
@@ -35,14 +34,6 @@ type ID struct {
 	Start, End int64
 }
 
-// Fields implements wire.Record.
-func (id *ID) Fields(c *wire.Codec) {
-	c.ID(id.Trace[:])
-	c.ID(id.Span[:])
-	c.Int(&id.Start)
-	c.Int(&id.End)
-}
-
 // Tokens are token counts. Input includes Cached, and Output includes Reasoning.
 type Tokens struct {
 	Input, Cached, Output, Reasoning int64
@@ -59,38 +50,23 @@ func (t *Tokens) Add(other Tokens, sign int64) {
 	t.Reasoning += sign * other.Reasoning
 }
 
-// Fields implements wire.Record. Other records embed these, so the list cannot grow.
-func (t *Tokens) Fields(c *wire.Codec) {
-	c.Int(&t.Input)
-	c.Int(&t.Cached)
-	c.Int(&t.Output)
-	c.Int(&t.Reasoning)
-}
-
 // Timings are the phases of a request. Zero means not reported.
 type Timings struct {
 	Queue, FirstToken, Prefill, Decode time.Duration
 }
 
-// Fields implements wire.Record. Other records embed these, so the list cannot grow.
-func (t *Timings) Fields(c *wire.Codec) {
-	c.Duration(&t.Queue)
-	c.Duration(&t.FirstToken)
-	c.Duration(&t.Prefill)
-	c.Duration(&t.Decode)
-}
-
-// Sighting is what one span says.
+// Sighting is what one span says. fields.go lists its fields for encoding.
 type Sighting struct {
 	ID
 	Parent pcommon.SpanID
 	Role   attr.Role
 	Source Source
 
-	Failed    bool
-	ErrorType string
-	Stream    bool
-	CacheHit  bool
+	// The flags stand together, so that they share one word.
+	Failed, Stream, CacheHit bool
+	// GatewayZero is set when the gateway stated a cost of 0, as opposed to none.
+	GatewayZero bool
+	ErrorType   string
 
 	// ResponseID is the gateway's response id, or the engine's request id.
 	ResponseID     string
@@ -100,7 +76,8 @@ type Sighting struct {
 	Model       string
 	PublicModel string
 	Provider    string
-	Service     string
+	// Service is an engine's service name, and Replica the instance of it. Both are empty for the gateway.
+	Service, Replica string
 
 	Caller  Caller
 	Tokens  Tokens
@@ -108,37 +85,9 @@ type Sighting struct {
 	Timings Timings
 	// GatewayCost is zero when the gateway did not price the call.
 	GatewayCost NanoUSD
-	// GatewayZero is set when the gateway stated a cost of 0, as opposed to none.
-	GatewayZero bool
 	// SetAside names the figure that was unusable and was left out.
 	SetAside Fault
 }
 
 // ParentRef identifies the span's parent.
 func (s *Sighting) ParentRef() Ref { return Ref{s.Trace, s.Parent} }
-
-// Fields implements wire.Record.
-func (s *Sighting) Fields(c *wire.Codec) {
-	s.ID.Fields(c)
-	c.ID(s.Parent[:])
-	c.String((*string)(&s.Role))
-	c.String((*string)(&s.Source))
-	c.String(&s.ResponseID)
-	c.String(&s.CallID)
-	c.String(&s.Model)
-	c.String(&s.Service)
-	s.Tokens.Fields(c)
-	s.Timings.Fields(c)
-	c.Int(&s.Choices)
-	c.Bool(&s.Failed)
-	c.String(&s.ErrorType)
-	c.Bool(&s.Stream)
-	c.Bool(&s.CacheHit)
-	c.String(&s.LiteLLMTraceID)
-	c.String(&s.PublicModel)
-	c.String(&s.Provider)
-	c.Int((*int64)(&s.GatewayCost))
-	s.Caller.Fields(c)
-	c.String((*string)(&s.SetAside))
-	c.Bool(&s.GatewayZero)
-}

@@ -21,19 +21,27 @@ func IDOf(span ptrace.Span) ID {
 
 // FromSpan returns what a normalized span says about a call, or nil when it says nothing.
 func FromSpan(resource pcommon.Resource, span ptrace.Span) *Sighting {
-	var s Sighting
-	if !s.ReadSpan(resource, span) {
+	role := attr.RoleOf(span)
+	if !describesCall(role) {
 		return nil
 	}
-	return new(s)
+	s := new(Sighting)
+	s.readSpan(role, resource, span)
+	return s
 }
 
 // ReadSpan is FromSpan for a caller that reuses s. It reports whether the span says anything.
 func (s *Sighting) ReadSpan(resource pcommon.Resource, span ptrace.Span) bool {
 	role := attr.RoleOf(span)
-	if role == attr.RoleOther || role == attr.RoleGateway {
-		return false
+	if describesCall(role) {
+		s.readSpan(role, resource, span)
 	}
+	return describesCall(role)
+}
+
+func describesCall(role attr.Role) bool { return role != attr.RoleOther && role != attr.RoleGateway }
+
+func (s *Sighting) readSpan(role attr.Role, resource pcommon.Resource, span ptrace.Span) {
 	*s = Sighting{
 		ID:     IDOf(span),
 		Parent: span.ParentSpanID(),
@@ -47,13 +55,24 @@ func (s *Sighting) ReadSpan(resource pcommon.Resource, span ptrace.Span) bool {
 	case attr.RoleEngine:
 		s.ResponseID = Clip(attr.Str(span.Attributes(), attr.EngineRequestID))
 		s.Service = Clip(attr.Str(resource.Attributes(), attr.ServiceName))
+		s.Replica = replicaOf(resource)
 	case attr.RoleCall:
-		s.Caller = CallerOf(span.Attributes())
+		s.Caller.Read(span.Attributes())
 	}
 	if !s.Tokens.Plausible() {
 		s.Tokens, s.SetAside = Tokens{}, FaultTokens
 	}
-	return true
+}
+
+// replicaOf names the instance of a service as closely as its resource allows.
+func replicaOf(resource pcommon.Resource) string {
+	for _, key := range [...]string{attr.ServiceInstance, attr.HostName, attr.ServiceName} {
+		// A stateful set's ordinal, which some use for an instance id, can arrive as a number.
+		if value, ok := resource.Attributes().Get(key); ok && value.AsString() != "" {
+			return Clip(value.AsString())
+		}
+	}
+	return ""
 }
 
 func (s *Sighting) read(key string, value pcommon.Value) {
