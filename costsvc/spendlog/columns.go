@@ -13,6 +13,9 @@ const metadataColumn = "metadata"
 // requiredColumns are in every version of the table.
 var requiredColumns = []string{"request_id", "startTime", "endTime", "model", "spend", "prompt_tokens", "completion_tokens"}
 
+// optionalColumns may be withheld, so that a role that was set up before gputoll read them keeps working.
+var optionalColumns = []string{"organization_id"}
+
 // field says where one part of a Row comes from: its column, else the first of its paths in metadata.
 type field struct {
 	column string
@@ -37,6 +40,7 @@ func (r *Row) fields() []field {
 		{"model", nil, &r.Model},
 		{"model_group", nil, &r.ModelGroup},
 		{"custom_llm_provider", nil, &r.Provider},
+		{"organization_id", []string{"user_api_key_org_id"}, &r.Organization},
 		{"team_id", []string{"user_api_key_team_id"}, &r.Team},
 		{"api_key", nil, &r.Key},
 		{"user", nil, &r.User},
@@ -64,14 +68,14 @@ func (r *Row) fields() []field {
 type columns map[string]bool
 
 // check refuses a table that would be misread. A column that is there but
-// withheld would, for one, turn failures into successes. Only metadata may be withheld.
+// withheld would, for one, turn failures into successes. Only metadata and optionalColumns may be withheld.
 func (c columns) check() error {
 	if missing := slices.DeleteFunc(slices.Clone(requiredColumns), func(name string) bool { _, has := c[name]; return has }); len(missing) > 0 {
 		return fmt.Errorf("%q lacks the columns %s", tableName, strings.Join(missing, ", "))
 	}
 	var withheld []string
 	for _, f := range new(Row).fields() {
-		if readable, has := c[f.column]; has && !readable {
+		if readable, has := c[f.column]; has && !readable && !slices.Contains(optionalColumns, f.column) {
 			withheld = append(withheld, pgx.Identifier{f.column}.Sanitize())
 		}
 	}

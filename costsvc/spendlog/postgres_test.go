@@ -70,7 +70,9 @@ func TestPostgres(t *testing.T) {
 	t.Run("an older schema", func(t *testing.T) {
 		load(t, recordings.OTel)
 		db.Exec(t, `ALTER TABLE "LiteLLM_SpendLogs" DROP status, DROP session_id, DROP proxy_server_request, DROP messages, DROP response,
-			DROP custom_llm_provider, DROP "completionStartTime", DROP model_group, DROP request_duration_ms, DROP end_user, DROP request_tags, DROP team_id`)
+			DROP custom_llm_provider, DROP "completionStartTime", DROP model_group, DROP request_duration_ms, DROP end_user, DROP request_tags, DROP team_id,
+			DROP organization_id`)
+		require.Equal(t, "org-acme", all(t, dsn)[0].Caller.Organization, "from metadata")
 		requireRowsAddNothing(t, recordings.OTel, all(t, dsn))
 		db.Exec(t, `ALTER TABLE "LiteLLM_SpendLogs" DROP prompt_tokens`)
 		_, err := open(t, dsn)

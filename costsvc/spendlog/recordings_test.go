@@ -98,6 +98,7 @@ func requireRowsAddNothing(t *testing.T, name string, rows []*sighting.Sighting)
 		if request := call.Request(); call.Report != nil && call.Report.IsRow() {
 			require.Equal(t, id, request.ResponseID)
 			require.Equal(t, "team-search", request.Caller.Team)
+			require.Equal(t, "org-acme", request.Caller.Organization)
 			require.True(t, request.Served)
 			require.Empty(t, request.Trace.String())
 		} else {

@@ -25,6 +25,7 @@ type Row struct {
 	Status, CacheHit            string
 	Model, ModelGroup, Provider string
 	Team, Key, User, EndUser    string
+	Organization                string
 	SessionID, CallID           string
 	// Tags is JSON.
 	Tags string
@@ -89,7 +90,7 @@ func (r *Row) splitModel() (provider, model string) {
 
 func (r *Row) caller() sighting.Caller {
 	c := sighting.Caller{
-		Team: sighting.Clip(r.Team), TeamAlias: sighting.Clip(r.TeamAlias), KeyAlias: sighting.Clip(r.KeyAlias),
+		Organization: sighting.Clip(r.Organization), Team: sighting.Clip(r.Team), TeamAlias: sighting.Clip(r.TeamAlias), KeyAlias: sighting.Clip(r.KeyAlias),
 		Key: sighting.HashedKey(r.Key), KeyOwner: sighting.Clip(r.User), EndUser: sighting.Clip(r.EndUser),
 	}
 	var tags []string

@@ -21,17 +21,11 @@ const (
 	reasoningTokens
 	gatewayCost
 	cacheKey
-	team
-	teamAlias
-	keyHash
-	keyAlias
-	keyOwner
-	endUser
-	session
 	tags
-	traceName
 	completionStart
-	fieldCount
+	// The entries of callerPaths are numbered from here.
+	firstCallerField
+	fieldCount = firstCallerField + field(len(callerPaths))
 )
 
 // gatewayPaths lists where the three LiteLLM dialects put each fact, best place first.
@@ -68,24 +62,32 @@ var gatewayPaths = [fieldCount][]string{
 	},
 	cacheKey: {"hidden_params/cache_key"},
 
-	// Who pays is read only from what the gateway authenticated, never from the client's metadata.
-	team:      {"metadata.user_api_key_team_id", "litellm.team.id", "litellm.team_id"},
-	teamAlias: {"metadata.user_api_key_team_alias", "litellm.team.alias", "litellm.team_alias"},
-	keyHash:   {"metadata.user_api_key_hash", "litellm.api_key.hash"},
-	keyAlias:  {"metadata.user_api_key_alias", "litellm.metadata.user_api_key_alias", "litellm.key_alias"},
-	keyOwner:  {"metadata.user_api_key_user_id", "litellm.metadata.user_api_key_user_id"},
+	tags:            {attr.Tags, "metadata.requester_metadata/tags", header("x-litellm-tags")},
+	completionStart: {"langfuse.observation.completion_start_time"},
+}
 
-	endUser: {
+// callerPaths continues gatewayPaths with the caller's text dimensions, each under its canonical attribute.
+var callerPaths = [...]struct {
+	key   string
+	paths []string
+}{
+	// Who pays is read only from what the gateway authenticated, never from the client's metadata.
+	{attr.Organization, []string{"metadata.user_api_key_org_id", "litellm.metadata.user_api_key_org_id"}},
+	{attr.Team, []string{"metadata.user_api_key_team_id", "litellm.team.id", "litellm.team_id"}},
+	{attr.TeamAlias, []string{"metadata.user_api_key_team_alias", "litellm.team.alias", "litellm.team_alias"}},
+	{attr.Key, []string{"metadata.user_api_key_hash", "litellm.api_key.hash"}},
+	{attr.KeyAlias, []string{"metadata.user_api_key_alias", "litellm.metadata.user_api_key_alias", "litellm.key_alias"}},
+	{attr.KeyOwner, []string{"metadata.user_api_key_user_id", "litellm.metadata.user_api_key_user_id"}},
+
+	{attr.EndUser, []string{
 		attr.EndUser, header("langfuse_trace_user_id"), "metadata.requester_metadata/trace_user_id",
 		"metadata.user_api_key_end_user_id", "litellm.end_user.id", "litellm.metadata.user_api_key_end_user_id", "llm.user",
-	},
-	session: {
+	}},
+	{attr.Session, []string{
 		attr.Session, "gen_ai.conversation.id", header("langfuse_session_id"), "metadata.requester_metadata/session_id",
 		header("x-litellm-session-id"),
-	},
-	tags:            {attr.Tags, "metadata.requester_metadata/tags", header("x-litellm-tags")},
-	traceName:       {attr.TraceName, header("langfuse_trace_name"), "metadata.requester_metadata/trace_name"},
-	completionStart: {"langfuse.observation.completion_start_time"},
+	}},
+	{attr.TraceName, []string{attr.TraceName, header("langfuse_trace_name"), "metadata.requester_metadata/trace_name"}},
 }
 
 func header(name string) string { return "metadata.requester_metadata/headers/" + name }

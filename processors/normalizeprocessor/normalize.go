@@ -135,15 +135,13 @@ func (f *facts) putModels(attrs pcommon.Map, source sighting.Source) {
 }
 
 func (f *facts) putCaller(attrs pcommon.Map) {
-	f.text[keyHash] = sighting.HashedKey(f.text[keyHash])
-	f.put(attrs, attr.Team, team)
-	f.put(attrs, attr.TeamAlias, teamAlias)
-	f.put(attrs, attr.Key, keyHash)
-	f.put(attrs, attr.KeyAlias, keyAlias)
-	f.put(attrs, attr.KeyOwner, keyOwner)
-	f.put(attrs, attr.EndUser, endUser)
-	f.put(attrs, attr.Session, session)
-	f.put(attrs, attr.TraceName, traceName)
+	for i, text := range callerPaths {
+		from := firstCallerField + field(i)
+		if text.key == attr.Key {
+			f.text[from] = sighting.HashedKey(f.text[from])
+		}
+		f.put(attrs, text.key, from)
+	}
 	attrs.Remove(attr.Tags)
 	attr.PutStrings(attrs, attr.Tags, f.tags)
 }

@@ -33,7 +33,7 @@ var v2Baggage = attrs{
 	"litellm.team.id": "search", "litellm.team.alias": "Search", "litellm.api_key.hash": keyDigest,
 	"gen_ai.request.model": "chat", "litellm.provider.model": "hosted_vllm/acme/chat",
 	"litellm.metadata.user_api_key_alias": "prod", "litellm.metadata.user_api_key_user_id": "alice",
-	"litellm.metadata.user_api_key_end_user_id": "u-1",
+	"litellm.metadata.user_api_key_end_user_id": "u-1", "litellm.metadata.user_api_key_org_id": "acme",
 }
 
 func TestDialectsGiveTheSameAttributes(t *testing.T) {
@@ -42,7 +42,7 @@ func TestDialectsGiveTheSameAttributes(t *testing.T) {
 		attr.Provider: "hosted_vllm", attr.Operation: "chat", attr.Stream: false, attr.GatewayCost: 0.25,
 		attr.InputTokens: int64(1000), attr.CachedTokens: int64(400), attr.OutputTokens: int64(500),
 		attr.Team: "search", attr.TeamAlias: "Search", attr.Key: keyDigest, attr.KeyAlias: "prod", attr.KeyOwner: "alice",
-		attr.EndUser: "u-1", attr.Session: "s-1",
+		attr.EndUser: "u-1", attr.Session: "s-1", attr.Organization: "acme",
 	}
 	v2 := liteLLM(v2Baggage).With(attrs{
 		"gen_ai.operation.name": "chat", "gen_ai.provider.name": "hosted_vllm", "gen_ai.response.id": "chatcmpl-a",
@@ -58,14 +58,15 @@ func TestDialectsGiveTheSameAttributes(t *testing.T) {
 			"metadata.usage_object":         "{'prompt_tokens': 1000, 'prompt_tokens_details': {'audio_tokens': None, 'cached_tokens': 400}}",
 			"metadata.user_api_key_team_id": "search", "metadata.user_api_key_team_alias": "Search", "metadata.user_api_key_hash": keyDigest,
 			"metadata.user_api_key_alias": "prod", "metadata.user_api_key_user_id": "alice", "metadata.user_api_key_end_user_id": "u-1",
-			"metadata.requester_metadata": "{'session_id': 's-1', 'user_api_key_team_id': 'another'}",
+			"metadata.requester_metadata":  "{'session_id': 's-1', 'user_api_key_team_id': 'another', 'user_api_key_org_id': 'another'}",
+			"metadata.user_api_key_org_id": "acme",
 		}),
 		"langfuse_otel": liteLLM(attrs{
 			"llm.response.id": "chatcmpl-a", "llm.model_name": "acme/chat", "llm.response.model": "chat", "llm.provider": "hosted_vllm",
 			"llm.request.type": "acompletion", "llm.is_streaming": "False", "llm.cost.total": 0.25,
 			"llm.token_count.prompt": 1000, "llm.token_count.completion": 500, "user.id": "u-1", "session.id": "s-1",
 			"litellm.team_id": "search", "litellm.team_alias": "Search", "litellm.key_alias": "prod",
-			"metadata": `{"user_api_key_hash": "` + keyDigest + `", "user_api_key_user_id": "alice", "usage_object": {"prompt_tokens_details": {"cached_tokens": 400}}}`,
+			"metadata": `{"user_api_key_hash": "` + keyDigest + `", "user_api_key_user_id": "alice", "user_api_key_org_id": "acme", "usage_object": {"prompt_tokens_details": {"cached_tokens": 400}}}`,
 		}),
 		"otel_v2": v2,
 		"otel_v2 legacy": v2.With(attrs{

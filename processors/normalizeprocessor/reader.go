@@ -39,6 +39,13 @@ func newTree(paths [fieldCount][]string) *place {
 	return root
 }
 
+func withCallerPaths(paths [fieldCount][]string) [fieldCount][]string {
+	for i, text := range callerPaths {
+		paths[firstCallerField+field(i)] = text.paths
+	}
+	return paths
+}
+
 func (p *place) child(key string) *place {
 	if p.inside == nil {
 		p.inside = make(map[string]*place)
@@ -50,7 +57,7 @@ func (p *place) child(key string) *place {
 }
 
 var (
-	gatewayTree = newTree(gatewayPaths)
+	gatewayTree = newTree(withCallerPaths(gatewayPaths))
 	rawTree     = newTree(rawPaths)
 	noteTree    = newTree(notePaths)
 	engineTree  = newTree(enginePaths)
