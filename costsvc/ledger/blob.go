@@ -1,9 +1,9 @@
 package ledger
 
 import (
-	"github.com/klauspost/compress/zstd"
+	"unsafe"
 
-	"github.com/gputoll/gputoll/internal/disk/wire"
+	"github.com/klauspost/compress/zstd"
 )
 
 // The constructors fail only on invalid options.
@@ -15,27 +15,8 @@ var (
 // The compressor makes its channel on first use, which must not fall inside a test's fake time.
 var _ = compressor.EncodeAll([]byte{0}, nil)
 
-// pack makes no bytes of no records, but never nil, which a database would store as NULL.
-func pack[T wire.Record](records []T) []byte {
-	if len(records) == 0 {
-		return []byte{}
-	}
-	data := wire.Encode(records)
-	return compressor.EncodeAll(data, make([]byte, 0, len(data)/2))
-}
-
+// inflate returns text that nothing else refers to, so that what is decoded can share it.
 func inflate(blob []byte) (string, error) {
 	data, err := decompressor.DecodeAll(blob, nil)
-	return string(data), err
-}
-
-func unpack[T any, P interface {
-	*T
-	wire.Record
-}](blob []byte) ([]P, error) {
-	data, err := inflate(blob)
-	if err != nil {
-		return nil, err
-	}
-	return wire.Decode[T, P](data)
+	return unsafe.String(unsafe.SliceData(data), len(data)), err //nolint:gosec // a copy would double what a pass allocates
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"encoding/binary"
 	"iter"
 	"maps"
@@ -20,7 +21,7 @@ type Chunk struct {
 	Count  int
 	// Keys are the match.Keys of the sightings, little-endian and in order.
 	Keys []byte
-	// Data is zstd-compressed records in the format of internal/disk/wire.
+	// Data is chunkV2 and a zstd-compressed batch of sightings or, from earlier releases, compressed version 1 records alone.
 	Data []byte
 	// Position is set by the store that returns the chunk.
 	Position Cursor
@@ -35,13 +36,32 @@ func Chunks(sightings []*sighting.Sighting) []Chunk {
 	chunks := make([]Chunk, 0, len(byBucket))
 	for _, bucket := range slices.Sorted(maps.Keys(byBucket)) {
 		own := byBucket[bucket]
-		chunks = append(chunks, Chunk{Bucket: bucket, Count: len(own), Keys: PackKeys(keysOf(own)...), Data: pack(own)})
+		chunks = append(chunks, Chunk{Bucket: bucket, Count: len(own), Keys: PackKeys(keysOf(own)...), Data: packSightings(own)})
 	}
 	return chunks
 }
 
+// chunkV2 is a byte with which no zstd frame begins.
+const chunkV2 = 2
+
+func packSightings(sightings []*sighting.Sighting) []byte {
+	batch := sighting.EncodeBatch(sightings)
+	return compressor.EncodeAll(batch, append(make([]byte, 0, len(batch)/2), chunkV2))
+}
+
 // Sightings unpacks the chunk.
-func (c Chunk) Sightings() ([]*sighting.Sighting, error) { return unpack[sighting.Sighting](c.Data) }
+func (c Chunk) Sightings() ([]*sighting.Sighting, error) {
+	frame, isV2 := bytes.CutPrefix(c.Data, []byte{chunkV2})
+	data, err := inflate(frame)
+	switch {
+	case err != nil:
+		return nil, err
+	case isV2:
+		return sighting.DecodeBatchString(data)
+	default:
+		return sighting.DecodeV1(data)
+	}
+}
 
 func keysOf(sightings []*sighting.Sighting) (keys []match.Key) {
 	for _, s := range sightings {

@@ -1,14 +1,15 @@
 package ledger
 
 import (
+	"bytes"
 	"slices"
 
-	"github.com/cespare/xxhash/v2"
-
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
+	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/match"
 )
 
-// Derived is how requests are stored: all those that ended in one bucket.
+// Derived is all requests that ended in one bucket, on their way to a store.
 type Derived struct {
 	Bucket   Bucket
 	Count    int
@@ -22,16 +23,14 @@ type Derived struct {
 // IDHash stands for a request's id. Different ids can share one.
 type IDHash = uint32
 
-func hashID(id string) IDHash { return IDHash(xxhash.Sum64String(id)) }
-
 // Derive sorts, packs and adds up the requests of a bucket.
 func Derive(bucket Bucket, requests []*match.Request) Derived {
 	slices.SortFunc(requests, func(a, b *match.Request) int { return Compare(a.ID, b.ID) })
-	d := Derived{Bucket: bucket, Count: len(requests), Requests: pack(requests), Totals: make(Totals)}
+	d := Derived{Bucket: bucket, Count: len(requests), Requests: requestlog.AppendBatch([]byte{packedRows}, requests), Totals: make(Totals)}
 	for _, request := range requests {
 		d.Totals.Add(DimensionsOf(request, ByKey), CountsOf(request), 1)
 		for _, id := range request.IDs() {
-			d.IDs = append(d.IDs, hashID(id))
+			d.IDs = append(d.IDs, requestlog.HashID(id))
 		}
 	}
 	slices.Sort(d.IDs)
@@ -39,8 +38,35 @@ func Derive(bucket Bucket, requests []*match.Request) Derived {
 	return d
 }
 
-// Packed is the requests of a bucket in the order of Compare, as zstd-compressed records in the format of internal/disk/wire.
+// Packed is the requests of a bucket in the order of Compare: a batch of rows, or a compressed blob that an earlier release stored.
 type Packed []byte
 
+// packedRows begins a batch of rows. No zstd frame does so.
+const packedRows = 2
+
 // Unpack returns the requests.
-func (p Packed) Unpack() ([]*match.Request, error) { return unpack[match.Request](p) }
+func (p Packed) Unpack() (requests []*match.Request, err error) {
+	if len(p) > 0 && p[0] == packedRows {
+		var row requestlog.Row
+		err = p.Each(&row, func() error { requests = append(requests, row.AsRequest()); return nil })
+		return requests, err
+	}
+	data, err := inflate(p)
+	if err != nil {
+		return nil, err
+	}
+	return wire.Decode[match.Request](data)
+}
+
+// Each sets the row to one request after another, and calls visit.
+func (p Packed) Each(row *requestlog.Row, visit func() error) error {
+	batch, isRows := bytes.CutPrefix(p, []byte{packedRows})
+	if !isRows {
+		requests, err := p.Unpack()
+		if err != nil {
+			return err
+		}
+		batch = requestlog.AppendBatch(nil, requests)
+	}
+	return requestlog.EachRow(batch, row, visit)
+}

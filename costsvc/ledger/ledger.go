@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"log/slog"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -22,11 +21,11 @@ var earliest = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 type Ledger struct {
 	store  Store
 	logger *slog.Logger
-	// settling admits one settler at a time, and lets a waiting reader give up.
-	settling chan struct{}
-	// densest is the most sightings that a bucket of the last backlog had. settling guards it.
+	// passes admits one of this process's passes at a time, which bounds memory.
+	passes chan struct{}
+	// densest is the most sightings that a bucket of the last pass had. passes guards it.
 	densest int
-	last    atomic.Pointer[settling]
+	settler settler
 
 	sightings      prometheus.Counter
 	setAside       *prometheus.CounterVec
@@ -38,7 +37,7 @@ type Ledger struct {
 func New(store Store, logger *slog.Logger, registry prometheus.Registerer) *Ledger {
 	metrics := promauto.With(registry)
 	l := &Ledger{
-		store: store, logger: logger, settling: make(chan struct{}, 1),
+		store: store, logger: logger, passes: make(chan struct{}, 1), settler: settler{wake: make(chan struct{}, 1)},
 		sightings: metrics.NewCounter(prometheus.CounterOpts{
 			Name: "gputoll_ledger_sightings_total", Help: "Sightings stored, repeats included.",
 		}),

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 )
 
@@ -15,6 +16,14 @@ type Range struct {
 
 // IsEmpty reports whether the range holds no time.
 func (r Range) IsEmpty() bool { return !r.From.Before(r.To) }
+
+func (r Range) span() requestlog.Span {
+	r = r.Intersect(representable)
+	return requestlog.SpanOf(r.From, r.To)
+}
+
+// representable keeps clear of the times that Unix nanoseconds cannot hold.
+var representable = Range{time.Unix(0, 0), time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)}
 
 // Duration is the length of the range, and 0 for an empty one.
 func (r Range) Duration() time.Duration { return max(0, r.To.Sub(r.From)) }

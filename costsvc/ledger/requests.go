@@ -2,10 +2,11 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
@@ -13,41 +14,67 @@ import (
 // MaxFound is the most requests that Find returns.
 const MaxFound = 1000
 
-// Each visits the requests that ended in the range and follow after, in the order of Compare, until visit returns false.
-func (l *Ledger) Each(ctx context.Context, within Range, after sighting.ID, visit func(*match.Request) bool) error {
-	if err := l.Settle(ctx); err != nil {
-		return err
-	}
-	if err := l.requireDetail(ctx, within); err != nil {
-		return err
-	}
-	return eachRequest(ctx, l.store.Requests, within.Clip(time.Unix(0, after.End), time.Time{}), func(r *match.Request) bool {
-		return Compare(r.ID, after) <= 0 || visit(r)
-	})
+// Log returns the request log, once it has all that was recorded before the call.
+func (l *Ledger) Log(ctx context.Context) (*requestlog.Log, error) {
+	return l.store.Log(), l.await(ctx)
 }
 
-// Reader is Store.Requests.
-type Reader func(ctx context.Context, first, last Bucket, visit Visitor) error
+// Each visits the requests that ended in the range and follow after, in the order of Compare, until visit returns false.
+func (l *Ledger) Each(ctx context.Context, within Range, after sighting.ID, visit func(*match.Request) bool) error {
+	if err := l.await(ctx); err != nil {
+		return err
+	}
+	return l.each(ctx, within, after, visit)
+}
 
-func eachRequest(ctx context.Context, read Reader, within Range, visit func(*match.Request) bool) error {
-	if within.IsEmpty() {
+var errEnough = errors.New("the visitor has had enough")
+
+func (l *Ledger) each(ctx context.Context, within Range, after sighting.ID, visit func(*match.Request) bool) error {
+	query := requestlog.RequestsQuery{Selection: requestlog.Selection{Span: within.span()}, After: requestlog.Position{ID: after}}
+	err := l.store.Log().Requests(ctx, query, func(r *match.Request, _ requestlog.Position) error {
+		if !visit(r) {
+			return errEnough
+		}
+		return nil
+	})
+	if errors.Is(err, errEnough) {
 		return nil
 	}
-	from, to := within.From.UnixNano(), within.To.UnixNano()
-	return read(ctx, BucketOf(from), BucketOf(to-1), func(packed Packed) (bool, error) {
-		requests, err := packed.Unpack()
-		for _, request := range requests {
-			if request.End >= from && request.End < to && !visit(request) {
-				return false, nil
-			}
+	return err
+}
+
+// Page selects some of the requests in a range, oldest first.
+type Page struct {
+	Range Range
+	Keep  func(*match.Request) bool
+	// After is the token that the page before returned.
+	After string
+	Limit int
+}
+
+// List returns a page of requests, and the token of the next page or "".
+func (l *Ledger) List(ctx context.Context, page Page) (requests []*match.Request, next string, err error) {
+	last, err := requestlog.ParseToken(page.After)
+	if err != nil {
+		return nil, "", err
+	}
+	err = l.Each(ctx, page.Range, last.ID, func(r *match.Request) bool {
+		switch {
+		case !page.Keep(r):
+		case len(requests) == page.Limit:
+			next = last.Token()
+		default:
+			requests, last.ID = append(requests, r), r.ID
 		}
-		return true, err
+		return next == ""
 	})
+	return requests, next, err
 }
 
 // Find returns the requests with a trace, LiteLLM trace, call or response id, newest first.
 func (l *Ledger) Find(ctx context.Context, id string) ([]*match.Request, error) {
-	if err := l.Settle(ctx); err != nil {
+	log, err := l.Log(ctx)
+	if err != nil {
 		return nil, err
 	}
 	id = strings.TrimSpace(id)
@@ -55,26 +82,9 @@ func (l *Ledger) Find(ctx context.Context, id string) ([]*match.Request, error) 
 		id = parts[1] // a whole traceparent header
 	}
 	for _, spelling := range slices.Compact([]string{sighting.Clip(id), strings.ToLower(sighting.Clip(id))}) {
-		if found, err := l.find(ctx, spelling); len(found) > 0 || err != nil {
+		if found, err := log.Find(ctx, spelling, MaxFound); len(found) > 0 || err != nil {
 			return found, err
 		}
 	}
 	return nil, nil
-}
-
-func (l *Ledger) find(ctx context.Context, id string) (found []*match.Request, err error) {
-	pruned, err := l.store.Pruned(ctx)
-	if err != nil {
-		return nil, err
-	}
-	err = l.store.RequestsWithID(ctx, hashID(id), func(packed Packed) (bool, error) {
-		requests, err := packed.Unpack()
-		for _, request := range slices.Backward(requests) {
-			if len(found) < MaxFound && request.End >= pruned.UnixNano() && slices.Contains(request.IDs(), id) {
-				found = append(found, request)
-			}
-		}
-		return len(found) < MaxFound, err
-	})
-	return found, err
 }

@@ -2,106 +2,105 @@ package ledger
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
-	"github.com/gputoll/gputoll/costsvc/lease"
+	"github.com/gputoll/gputoll/costsvc/pricing"
 )
 
 const (
 	// backlogLimit is about how many fresh sightings are settled together.
 	backlogLimit = 60_000
-	// leasePoll is how often a replica looks whether another has finished settling.
-	leasePoll = 25 * time.Millisecond
+	// backlogBuckets is how many are settled together however full they are. A pass also derives the bucket before its first.
+	backlogBuckets = 4
+	// poll is how often a replica looks whether another has finished its pass.
+	poll = 25 * time.Millisecond
 )
 
-// settling is when a successful Settle ran. All that was recorded before it began is settled.
-type settling struct{ began, ended time.Time }
-
-type freshnessKey struct{}
-
-// AsOf lets the reads in a context miss what was recorded after a time. One answer then needs only one settling.
-func AsOf(ctx context.Context, at time.Time) context.Context {
-	return context.WithValue(ctx, freshnessKey{}, func(last *settling) bool { return last.began.After(at) })
-}
-
-// Lagging lets the reads in a context make do with a settling that ended within the lag, and began within twice that.
-// Each settling derives the newest buckets again, so on a busy ledger readers that ask for one slow it down.
-func Lagging(ctx context.Context, lag time.Duration) context.Context {
-	return context.WithValue(ctx, freshnessKey{}, func(last *settling) bool { return time.Since(last.ended) < lag && time.Since(last.began) < 2*lag })
-}
-
-func (l *Ledger) freshEnough(ctx context.Context) bool {
-	suffices, lenient := ctx.Value(freshnessKey{}).(func(*settling) bool)
-	last := l.last.Load()
-	return lenient && last != nil && suffices(last)
-}
-
-// Settle derives requests from all sightings that any replica recorded before it was called.
+// Settle derives requests from all sightings that any replica recorded before it was called. It takes the
+// buckets that no other replica has claimed, and waits for the rest.
 func (l *Ledger) Settle(ctx context.Context) error {
-	if l.freshEnough(ctx) {
+	if l.settler.isFreshEnough(ctx) {
 		return nil
 	}
 	started := time.Now()
-	_, newest, err := l.store.Unsettled(ctx)
-	if err == nil && newest > 0 {
-		err = l.settleInTurn(ctx, newest)
-	}
-	if err != nil {
-		if ctx.Err() == nil {
-			l.settleFailures.Inc()
+	oldest, target, err := l.store.Unsettled(ctx)
+	for err == nil && oldest > 0 && oldest <= target {
+		var worked bool
+		if worked, err = l.settleOnce(ctx); err == nil && !worked {
+			err = sleep(ctx, poll)
 		}
-		return err
+		if err == nil {
+			oldest, _, err = l.store.Unsettled(ctx)
+		}
 	}
-	if before := l.last.Load(); before == nil || !started.Before(before.began) {
-		l.last.Store(&settling{started, time.Now()})
-		l.settledAt.Set(float64(started.Unix()))
+	if err == nil {
+		l.noteSettled(started)
+	} else if ctx.Err() == nil {
+		l.settleFailures.Inc()
 	}
-	return nil
+	return err
 }
 
-// settleInTurn waits for this process's other settlers, then for the other replicas'. Often they leave nothing to do.
-func (l *Ledger) settleInTurn(ctx context.Context, target Cursor) error {
-	release, err := l.admit(ctx)
-	if err != nil {
-		return err
+func (l *Ledger) noteSettled(began time.Time) {
+	if l.settler.note(began) {
+		l.settledAt.Set(float64(began.Unix()))
 	}
-	defer release()
-	return lease.WhileTaken(ctx, leasePoll, func() error {
-		if due, err := l.isDue(ctx, target); !due {
-			return err
-		}
-		return lease.Try(ctx, l.store, lease.Settling, func(ctx context.Context) error { return l.settleThrough(ctx, target) })
-	})
 }
 
-func (l *Ledger) admit(ctx context.Context) (release func(), err error) {
+func sleep(ctx context.Context, d time.Duration) error {
 	select {
-	case l.settling <- struct{}{}:
-		return func() { <-l.settling }, nil
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
 	}
 }
 
-func (l *Ledger) isDue(ctx context.Context, target Cursor) (bool, error) {
-	oldest, _, err := l.store.Unsettled(ctx)
-	return err == nil && oldest > 0 && oldest <= target, err
+// exclusively keeps the other passes of this process waiting.
+func (l *Ledger) exclusively(ctx context.Context, work func() error) error {
+	select {
+	case l.passes <- struct{}{}:
+		defer func() { <-l.passes }()
+		return work()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
-func (l *Ledger) settleThrough(ctx context.Context, target Cursor) error {
-	for {
-		if due, err := l.isDue(ctx, target); !due {
+// settleOnce makes one pass, if there is a backlog to claim.
+func (l *Ledger) settleOnce(ctx context.Context) (worked bool, err error) {
+	ctx, release := context.WithCancel(ctx)
+	defer release()
+	err = l.exclusively(ctx, func() error {
+		backlog, err := l.store.Backlog(ctx, max(backlogLimit, backlogBuckets*l.densest))
+		if worked = len(backlog.Buckets) > 0; err != nil || !worked {
 			return err
 		}
-		// A backlog within one bucket would derive that bucket and its margins over and over.
-		backlog, err := l.store.Backlog(ctx, max(backlogLimit, runBuckets*l.densest))
+		through := backlog.Through
+		derived, err := l.derive(ctx, backlog)
 		if err != nil {
 			return err
 		}
-		if len(backlog.Buckets) > 0 {
-			if err := l.settleBacklog(ctx, backlog); err != nil {
-				return err
-			}
+		l.publishPrices(ctx, derived)
+		return l.store.Settle(ctx, derived, through)
+	})
+	if worked && err == nil {
+		l.settler.report(nil)
+	}
+	return worked, err
+}
+
+// publishPrices comes before the rows, so that the SQL views never show one without its price.
+func (l *Ledger) publishPrices(ctx context.Context, buckets []Derived) {
+	subjects := make(map[pricing.Subject]bool)
+	for _, derived := range buckets {
+		for dimensions := range derived.Totals {
+			subjects[dimensions.Subject] = true
 		}
+	}
+	if err := l.store.Log().PublishNew(ctx, slices.Collect(maps.Keys(subjects))); err != nil && ctx.Err() == nil {
+		l.logger.Warn("Could not publish new prices; the SQL views show no cost for them until the next try", "error", err)
 	}
 }

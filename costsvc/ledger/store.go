@@ -1,23 +1,24 @@
 // Package ledger derives requests from sightings and adds them up.
 //
 // Sightings are facts and are only ever appended. Requests are a pure function
-// of them, stored a time bucket at a time, so order, repeats and restarts do
-// not change the result. The ledger holds tokens; prices are applied on reading.
+// of them, stored as rows and replaced a time bucket at a time, so order, repeats and
+// restarts do not change the result. The ledger holds tokens; prices are applied on reading.
 package ledger
 
 import (
 	"context"
 	"time"
 
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/lease"
 	"github.com/gputoll/gputoll/internal/model/match"
 )
 
 // BucketWidth is the time that one bucket covers. Stores depend on it, and it must exceed twice match.Near.
-const BucketWidth = 5 * time.Second
+const BucketWidth = requestlog.BucketWidth
 
 // Quarter is the time that one stored total covers. Every time zone's midnight falls on one.
-const Quarter = 15 * time.Minute
+const Quarter = requestlog.Quarter
 
 // Bucket numbers the stretches of BucketWidth since 1970.
 type Bucket int64
@@ -53,26 +54,31 @@ type Backlog struct {
 type Visitor func(Packed) (more bool, err error)
 
 // Store keeps sightings and what was derived from them. It holds no business rule.
+// Other modules can wrap a Store, and cannot write one: its methods name internal types.
 type Store interface {
 	lease.Store
+
+	// Log answers questions about the requests.
+	Log() *requestlog.Log
 
 	// Append stores chunks durably. It need not notice repeats.
 	Append(ctx context.Context, chunks []Chunk) error
 	// Unsettled returns where the oldest and the newest unsettled chunks stand in the order of arrival, or zeros.
 	Unsettled(ctx context.Context) (oldest, newest Cursor, err error)
-	// Backlog returns about limit of the oldest unsettled sightings. It has no buckets when all are settled.
+	// Backlog returns about limit of the oldest unsettled sightings. It has no buckets when all are settled, or others are settling them.
+	// The sightings are the caller's to settle until it has, or the context ends.
 	Backlog(ctx context.Context, limit int) (Backlog, error)
 	// Chunks returns those of the buckets, up to and including a Position. Their Keys are left out.
 	Chunks(ctx context.Context, buckets []Bucket, through Cursor) ([]Chunk, error)
 	// Keys visits the Keys of the chunks from one bucket to another, both included. visit must not keep the bytes.
-	// If any keys are named, it may leave out all others.
+	// If any keys are named, it may leave out all others, and the chunks that no Backlog has returned yet.
 	Keys(ctx context.Context, first, last Bucket, named []match.Key, visit func(Bucket, []byte)) error
 	// Settle replaces the requests of whole buckets and ends the backlog. After an error the same backlog is due again.
 	Settle(ctx context.Context, buckets []Derived, through Cursor) error
 
 	// Extent returns a range that covers all requests. It is empty when there are none.
 	Extent(ctx context.Context) (Range, error)
-	// Totals adds up the requests that ended in the range, as Sum does.
+	// Totals adds up the requests that ended in the range. In pruned time a bound moves back to its quarter.
 	Totals(ctx context.Context, within Range, grain Grain) (Totals, error)
 	// Requests visits the buckets from one to another, both included, in order.
 	Requests(ctx context.Context, first, last Bucket, visit Visitor) error

@@ -3,11 +3,14 @@ package ledger
 import (
 	"context"
 	"time"
-
-	"github.com/gputoll/gputoll/internal/model/match"
 )
 
+// Reader is Store.Requests.
+type Reader func(ctx context.Context, first, last Bucket, visit Visitor) error
+
 // Sources are where a store has its counts, from coarse to fine. Quarters and Buckets add those from first up to end.
+//
+// Deprecated: Store.Totals adds up a range in one query.
 type Sources struct {
 	Quarters func(ctx context.Context, totals Totals, grain Grain, first, end int64) error
 	Buckets  func(ctx context.Context, totals Totals, grain Grain, first, end Bucket) error
@@ -26,9 +29,17 @@ func (s Sources) Sum(ctx context.Context, within Range, grain Grain) (Totals, er
 	}
 	totals := make(Totals)
 	requests := func(from, to int64) error {
-		return eachRequest(ctx, s.Requests, Range{time.Unix(0, from), time.Unix(0, to)}, func(request *match.Request) bool {
-			totals.Add(DimensionsOf(request, grain), CountsOf(request), 1)
-			return true
+		if from >= to {
+			return nil
+		}
+		return s.Requests(ctx, BucketOf(from), BucketOf(to-1), func(packed Packed) (bool, error) {
+			requests, err := packed.Unpack()
+			for _, request := range requests {
+				if request.End >= from && request.End < to {
+					totals.Add(DimensionsOf(request, grain), CountsOf(request), 1)
+				}
+			}
+			return true, err
 		})
 	}
 	buckets := inUnits(BucketWidth, func(first, end int64) error { return s.Buckets(ctx, totals, grain, Bucket(first), Bucket(end)) }, requests)

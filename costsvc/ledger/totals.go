@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"cmp"
 
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/pricing"
-	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
@@ -49,51 +49,11 @@ func (d Dimensions) At(grain Grain) Dimensions {
 	return d
 }
 
-// Counts are what adds up.
-type Counts struct {
-	// Requests counts calls that succeeded or that an engine served.
-	Requests int64
-	// Failed counts failed attempts, also those that a retry made good.
-	Failed    int64
-	CacheHits int64
-	// MissingUsage counts calls that may have used a GPU and reported no tokens. MissingSuccesses are those that succeeded.
-	MissingUsage, MissingSuccesses int64
-	// Flagged counts calls with a figure that could not be true.
-	Flagged     int64
-	Tokens      sighting.Tokens
-	GatewayCost sighting.NanoUSD
-	// GatewayZero counts calls whose tokens the gateway priced at 0.
-	GatewayZero int64
-}
+// Counts are what adds up: requests, failures, cache hits, tokens and the gateway's cost.
+type Counts = requestlog.Counts
 
 // CountsOf returns what one request adds.
-func CountsOf(r *match.Request) Counts {
-	count := func(condition bool) int64 {
-		if condition {
-			return 1
-		}
-		return 0
-	}
-	failed, missing := r.Status == match.StatusFailed, r.Usage == match.UsageMissing
-	return Counts{
-		Requests: count(!failed || r.Served), Failed: count(failed || r.Retried), CacheHits: count(r.Status == match.StatusCacheHit),
-		MissingUsage: count(missing), MissingSuccesses: count(missing && !failed), Flagged: count(r.Fault != ""),
-		Tokens: r.Tokens, GatewayCost: r.GatewayCost, GatewayZero: count(r.GatewayZero),
-	}
-}
-
-// Add adds sign times other.
-func (c *Counts) Add(other Counts, sign int64) {
-	c.Requests += sign * other.Requests
-	c.Failed += sign * other.Failed
-	c.CacheHits += sign * other.CacheHits
-	c.MissingUsage += sign * other.MissingUsage
-	c.MissingSuccesses += sign * other.MissingSuccesses
-	c.Flagged += sign * other.Flagged
-	c.Tokens.Add(other.Tokens, sign)
-	c.GatewayCost += sighting.NanoUSD(sign) * other.GatewayCost
-	c.GatewayZero += sign * other.GatewayZero
-}
+func CountsOf(r *match.Request) Counts { return requestlog.CountsOf(r) }
 
 // Totals are counts by their dimensions.
 type Totals map[Dimensions]*Counts
@@ -117,47 +77,27 @@ func (t Totals) AddAll(other Totals, grain Grain, sign int64) {
 	}
 }
 
-// Pack returns the totals as zstd-compressed records in the format of internal/disk/wire.
-func (t Totals) Pack() []byte {
-	records := make([]*Total, 0, len(t))
-	for dimensions, counts := range t {
-		records = append(records, &Total{Dimensions: dimensions, Counts: *counts})
+// TotalsOf adds up rows of the request log.
+func TotalsOf(rows []*requestlog.Row, grain Grain) Totals {
+	totals := make(Totals, len(rows))
+	for _, row := range rows {
+		dimensions := DimensionsOf(&row.Request, grain)
+		dimensions.Subject = row.Subject()
+		totals.Add(dimensions, row.Counts, 1)
 	}
-	return pack(records)
+	return totals
 }
 
-// AddPacked adds what Pack returned, at a grain.
-func (t Totals) AddPacked(blob []byte, grain Grain) error {
-	var codec wire.Codec
-	var total Total
-	data, err := inflate(blob)
-	for data != "" && err == nil {
-		total = Total{}
-		data, err = codec.Next(data, &total)
-		t.Add(total.At(grain), total.Counts, 1)
+// Rows is the inverse of TotalsOf.
+func (t Totals) Rows() []*requestlog.Row {
+	rows := make([]*requestlog.Row, 0, len(t))
+	for d, counts := range t {
+		row := &requestlog.Row{Counts: *counts}
+		row.SetSubject(d.Subject)
+		row.Gateway, row.Caller = d.Gateway, sighting.Caller{Team: d.Team, TeamAlias: d.TeamAlias, Key: d.Key, KeyAlias: d.KeyAlias, KeyOwner: d.KeyOwner}
+		rows = append(rows, row)
 	}
-	return err
-}
-
-// Total is one entry of Totals, in the form in which it is stored.
-type Total struct {
-	Dimensions
-	Counts
-}
-
-// Fields implements wire.Record.
-func (t *Total) Fields(c *wire.Codec) {
-	for _, text := range [...]*string{&t.Team, &t.TeamAlias, &t.Model, &t.PublicModel, &t.Provider, &t.Service, &t.Key, &t.KeyAlias, &t.KeyOwner} {
-		c.String(text)
-	}
-	c.Bool(&t.Served)
-	c.Bool(&t.GatewayPriced)
-	c.Bool(&t.Gateway)
-	t.Tokens.Fields(c)
-	for _, count := range [...]*int64{&t.Requests, &t.Failed, &t.CacheHits, &t.MissingUsage, &t.MissingSuccesses, &t.Flagged, (*int64)(&t.GatewayCost)} {
-		c.Int(count)
-	}
-	c.Int(&t.GatewayZero)
+	return rows
 }
 
 // Compare orders requests by their end, and ties by their ids.

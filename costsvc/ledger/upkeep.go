@@ -3,27 +3,29 @@ package ledger
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
-
-	"github.com/gputoll/gputoll/costsvc/lease"
 )
 
 const (
-	// settleInterval spaces out the settling that no reader asks for. Each bucket is derived fewer times when it is longer.
+	// settleInterval spaces out the settling that no reader waits for. Each bucket is derived fewer times when it is longer.
 	settleInterval = 10 * time.Second
 	pruneInterval  = time.Hour
 )
 
 // Run settles, marks the time as observed and prunes until the context ends. A retention of zero keeps everything.
+// Every replica runs it.
 func (l *Ledger) Run(ctx context.Context, retention time.Duration) {
-	ticker := time.NewTicker(settleInterval)
-	defer ticker.Stop()
+	l.settler.running.Add(1)
+	defer l.settler.running.Add(-1)
 	var marked time.Time
 	nextPrune := time.Now().Add(pruneInterval)
-	for {
+	for ctx.Err() == nil {
 		now := time.Now()
 		err := l.Settle(ctx)
+		if ctx.Err() == nil {
+			l.settler.report(err)
+		}
+		took := time.Since(now)
 		if quarter := now.Truncate(Quarter); err == nil && !quarter.Equal(marked) {
 			if err = l.MarkObserved(ctx, Range{now, now}); err == nil {
 				marked = quarter
@@ -34,12 +36,10 @@ func (l *Ledger) Run(ctx context.Context, retention time.Duration) {
 		}
 		if err != nil && ctx.Err() == nil {
 			l.logger.Error("Could not keep up the ledger; its sightings are safe and it will try again", "error", err)
+			took = time.Second
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+		// Replicas begin together, so that they share the newest buckets rather than each derive them in turn.
+		l.settler.rest(ctx, took, now.Truncate(settleInterval).Add(settleInterval))
 	}
 }
 
@@ -70,7 +70,7 @@ func (l *Ledger) Unobserved(ctx context.Context, within Range) ([]Range, error) 
 
 // Revision rises whenever the usage in the range changes.
 func (l *Ledger) Revision(ctx context.Context, within Range) (Cursor, error) {
-	if err := l.Settle(ctx); err != nil {
+	if err := l.await(ctx); err != nil {
 		return 0, err
 	}
 	return l.store.Revision(ctx, within)
@@ -78,28 +78,8 @@ func (l *Ledger) Revision(ctx context.Context, within Range) (Cursor, error) {
 
 // Prune removes the single requests before a time. Totals stay.
 func (l *Ledger) Prune(ctx context.Context, before time.Time) error {
-	release, err := l.admit(ctx)
-	if err != nil {
+	if err := l.Settle(ctx); err != nil {
 		return err
 	}
-	defer release()
-	return lease.Hold(ctx, l.store, lease.Settling, leasePoll, func(ctx context.Context) error {
-		_, newest, err := l.store.Unsettled(ctx)
-		if err != nil {
-			return err
-		}
-		if err := l.settleThrough(ctx, newest); err != nil {
-			return err
-		}
-		return l.store.Prune(ctx, before)
-	})
-}
-
-// requireDetail refuses a range that reaches into pruned time, where an answer would be silently short.
-func (l *Ledger) requireDetail(ctx context.Context, within Range) error {
-	pruned, err := l.store.Pruned(ctx)
-	if err == nil && within.From.Before(pruned) {
-		return QueryError(fmt.Sprintf("single requests before %s are past request_retention: ask from then on", pruned.UTC().Format(time.RFC3339)))
-	}
-	return err
+	return l.store.Prune(ctx, before)
 }

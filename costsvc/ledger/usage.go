@@ -1,24 +1,21 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/shopspring/decimal"
 
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/pricing"
-	"github.com/gputoll/gputoll/internal/model/match"
 )
 
 // Group is something that usage can be grouped by.
 type Group string
 
-// The groups.
+// The groups that RowKey has a field for.
 const (
 	GroupTeam    Group = "team"
 	GroupKey     Group = "key"
@@ -30,19 +27,17 @@ const (
 	GroupDay     Group = "day"
 )
 
-// Groups lists them all.
+// Groups lists those that Usage takes. The API takes more.
 var Groups = []Group{GroupTeam, GroupKey, GroupUser, GroupModel, GroupPool, GroupSession, GroupTag, GroupDay}
 
 // MaxRows is the most rows that one usage query may have.
-const MaxRows = 100_000
+const MaxRows = requestlog.MaxRows
 
 // QueryError is a question that the ledger cannot answer as it was put.
-type QueryError string
-
-func (e QueryError) Error() string { return string(e) }
+type QueryError = requestlog.QueryError
 
 // ErrTooManyRows is returned past MaxRows.
-var ErrTooManyRows = QueryError(fmt.Sprintf("the answer has more than %d rows: ask for a shorter time or fewer groups", MaxRows))
+var ErrTooManyRows = requestlog.ErrTooManyRows
 
 // ParseGroups reads a comma-separated list.
 func ParseGroups(list string) ([]Group, error) {
@@ -80,121 +75,28 @@ type Row struct {
 	ExternalUSD decimal.Decimal
 }
 
-// Slice is usage with one price: the same dimensions, and no change of figures in between.
-type Slice struct {
-	Dimensions
-	Counts
-	Range  Range
-	Charge pricing.Charge
-	// Session and Tags are set only when the query reads single requests.
-	Session string
-	Tags    []string
-}
-
-// Query selects usage.
-type Query struct {
-	Range Range
-	Grain Grain
-	// Daily cuts the slices at midnight, and Detailed makes a slice of each request.
-	Daily, Detailed bool
-	// Cuts are further times that no slice may span.
-	Cuts []time.Time
-}
-
-// Slices prices the usage in a range and visits it in the order of time.
-func (l *Ledger) Slices(ctx context.Context, tariff *pricing.Tariff, query Query, visit func(Slice)) error {
-	if err := l.Settle(ctx); err != nil {
-		return err
-	}
-	extent, err := l.store.Extent(ctx)
-	if err != nil {
-		return err
-	}
-	if query.Detailed {
-		if err := l.requireDetail(ctx, query.Range); err != nil {
-			return err
-		}
-	}
-	for _, part := range query.Range.Intersect(extent).Split(tariff, query.Daily, query.Cuts...) {
-		emit := func(slice Slice) {
-			slice.Range, slice.Charge = part, tariff.Price(slice.Subject, slice.Tokens, part.From)
-			visit(slice)
-		}
-		if query.Detailed {
-			err = eachRequest(ctx, l.store.Requests, part, func(r *match.Request) bool {
-				emit(Slice{Dimensions: DimensionsOf(r, query.Grain), Counts: CountsOf(r), Session: r.Caller.Session, Tags: r.Caller.Tags})
-				return true
-			})
-		} else {
-			var totals Totals
-			totals, err = l.store.Totals(ctx, part, query.Grain)
-			for dimensions, counts := range totals {
-				emit(Slice{Dimensions: dimensions, Counts: *counts})
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Usage groups and prices the requests that ended in a range. A request with
 // several tags counts under each, so only rows by tag can add up to more than the total.
 func (l *Ledger) Usage(ctx context.Context, tariff *pricing.Tariff, within Range, groups []Group) ([]*Row, error) {
-	has := func(group Group) bool { return slices.Contains(groups, group) }
-	query := Query{Range: within, Daily: has(GroupDay), Detailed: has(GroupSession) || has(GroupTag)}
-	if has(GroupKey) || has(GroupUser) {
-		query.Grain = ByKey
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	rows := make(map[RowKey]*Row)
-	err := l.Slices(ctx, tariff, query, func(slice Slice) {
-		all := RowKey{Team: slice.Team, Key: slice.Key, User: slice.KeyOwner, Model: slice.Model, Pool: slice.Charge.Pool, Session: slice.Session}
-		if query.Daily {
-			all.Day = slice.Range.From.In(tariff.Zone.Location).Format(time.DateOnly)
-		}
-		if !has(GroupTag) || len(slice.Tags) == 0 {
-			slice.Tags = []string{""}
-		}
-		for _, all.Tag = range slice.Tags {
-			var key RowKey
-			for _, group := range groups {
-				*key.Field(group) = *all.Field(group)
-			}
-			if rows[key] == nil {
-				rows[key] = &Row{RowKey: key}
-			}
-			rows[key].add(slice)
-		}
-		if len(rows) > MaxRows {
-			cancel(ErrTooManyRows)
-		}
-	})
-	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+	log, err := l.Log(ctx)
+	if err != nil {
 		return nil, err
 	}
-	return slices.SortedFunc(maps.Values(rows), func(a, b *Row) (order int) {
-		for _, group := range groups {
-			order = cmp.Or(order, strings.Compare(*a.Field(group), *b.Field(group)))
+	query := requestlog.UsageQuery{Selection: requestlog.Selection{Span: within.span(), Timeline: requestlog.Uniform(tariff)}}
+	for _, group := range groups {
+		if !slices.Contains(Groups, group) {
+			return nil, QueryError(fmt.Sprintf("cannot group by %q: choose from %v", group, Groups))
 		}
-		return order
-	}), nil
-}
-
-func (r *Row) add(slice Slice) {
-	r.Add(slice.Counts, 1)
-	r.UnpricedTokens += slice.Charge.UnpricedTokens
-	r.Cost = r.Cost.Add(slice.Charge.Total())
-	if slice.Charge.State == pricing.External {
-		r.ExternalUSD = r.ExternalUSD.Add(slice.GatewayCost.Dollars())
+		query.Groups = append(query.Groups, string(group))
 	}
-	// Totals have no order, so a renamed team gets the same one of its names every time.
-	if r.Team != "" {
-		r.TeamAlias = max(r.TeamAlias, slice.TeamAlias)
+	usage, err := log.Usage(ctx, query)
+	var rows []*Row
+	for _, u := range usage {
+		row := &Row{TeamAlias: u.TeamAlias, KeyAlias: u.KeyAlias, Counts: u.Counts, UnpricedTokens: u.UnpricedTokens, Cost: u.Cost, ExternalUSD: u.ExternalUSD}
+		for i, group := range groups {
+			*row.Field(group) = u.Labels[i]
+		}
+		rows = append(rows, row)
 	}
-	if r.Key != "" {
-		r.KeyAlias = max(r.KeyAlias, slice.KeyAlias)
-	}
+	return rows, err
 }

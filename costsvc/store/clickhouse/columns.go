@@ -1,74 +1,80 @@
 package clickhouse
 
 import (
-	"slices"
-	"strings"
+	"fmt"
 
-	"github.com/gputoll/gputoll/costsvc/ledger"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 )
 
-// The columns of the nested table "totals", in the order of fieldsOf.
-var (
-	textColumns  = []string{"team", "team_alias", "model", "public_model", "provider", "service", "key", "key_alias", "key_owner"}
-	flagColumns  = []string{"served", "gateway_priced", "gateway"}
-	countColumns = []string{
-		"requests", "failed", "cache_hits", "missing_usage", "missing_successes", "flagged",
-		"input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "gateway_nano_usd", "gateway_zero",
-	}
+// block collects rows column by column, which the driver takes several times as fast as row by row.
+type block []column
 
-	totalsColumns = join("`totals.%`", slices.Concat(textColumns, flagColumns, countColumns))
-	dimensions    = join("totals.%", slices.Concat(textColumns, flagColumns))
-	sums          = join("sum(totals.%)", countColumns)
-)
-
-func join(pattern string, names []string) string {
-	var parts []string
-	for _, name := range names {
-		parts = append(parts, strings.ReplaceAll(pattern, "%", name))
-	}
-	return strings.Join(parts, ", ")
+type column interface {
+	// add appends the value that the column's place holds now.
+	add()
+	// take returns the values as a slice, and empties the column.
+	take() any
 }
 
-func fieldsOf(t *ledger.Total) (texts []*string, flags []*bool, counts []*int64) {
-	return []*string{&t.Team, &t.TeamAlias, &t.Model, &t.PublicModel, &t.Provider, &t.Service, &t.Key, &t.KeyAlias, &t.KeyOwner},
-		[]*bool{&t.Served, &t.GatewayPriced, &t.Gateway},
-		[]*int64{
-			&t.Requests, &t.Failed, &t.CacheHits, &t.MissingUsage, &t.MissingSuccesses, &t.Flagged,
-			&t.Tokens.Input, &t.Tokens.Cached, &t.Tokens.Output, &t.Tokens.Reasoning, (*int64)(&t.GatewayCost), &t.GatewayZero,
+type typedColumn[T any] struct {
+	read   func() T
+	values []T
+}
+
+func (c *typedColumn[T]) add() { c.values = append(c.values, c.read()) }
+
+func (c *typedColumn[T]) take() any {
+	values := c.values
+	c.values = make([]T, 0, len(values))
+	return values
+}
+
+func columnOf[T any](place *T) column { return &typedColumn[T]{read: func() T { return *place }} }
+
+// newBlock has a column for each place, of the types that requestlog.Field.Pointer returns.
+func newBlock(places []any) (b block) {
+	for _, place := range places {
+		switch p := place.(type) {
+		case *string:
+			b = append(b, columnOf(p))
+		case *int64:
+			b = append(b, columnOf(p))
+		case *uint64:
+			b = append(b, columnOf(p))
+		case *bool:
+			b = append(b, columnOf(p))
+		case *[]string:
+			b = append(b, columnOf(p))
+		case []byte:
+			b = append(b, &typedColumn[string]{read: func() string { return string(p) }})
+		default:
+			panic(fmt.Sprintf("no column takes a %T", place))
 		}
-}
-
-// destinations are where a row of dimensions and sums is scanned to.
-func destinations(t *ledger.Total) []any {
-	texts, flags, counts := fieldsOf(t)
-	return slices.Concat(values(texts), values(flags), values(counts))
-}
-
-// totalsArrays returns the values of totalsColumns.
-func totalsArrays(totals ledger.Totals) []any {
-	var total ledger.Total
-	texts, flags, counts := fieldsOf(&total)
-	textArrays, flagArrays, countArrays := make([][]string, len(texts)), make([][]bool, len(flags)), make([][]int64, len(counts))
-	for dimensions, added := range totals {
-		total = ledger.Total{Dimensions: dimensions, Counts: *added}
-		appendEach(textArrays, texts)
-		appendEach(flagArrays, flags)
-		appendEach(countArrays, counts)
 	}
-	return slices.Concat(values(textArrays), values(flagArrays), values(countArrays))
+	return b
 }
 
-func appendEach[T any](arrays [][]T, fields []*T) {
-	for i, field := range fields {
-		arrays[i] = append(arrays[i], *field)
+func (b block) add() {
+	for _, c := range b {
+		c.add()
 	}
 }
 
-// values is for the driver, which takes any.
-func values[T any](items []T) []any {
-	all := make([]any, len(items))
-	for i, item := range items {
-		all[i] = item
+// arrays returns the rows so far as the values of a nested table.
+func (b block) arrays() []any {
+	arrays := make([]any, len(b))
+	for i, c := range b {
+		arrays[i] = c.take()
 	}
-	return all
+	return arrays
+}
+
+// appendTo moves the rows so far to a batch.
+func (b block) appendTo(batch driver.Batch) error {
+	for i, values := range b.arrays() {
+		if err := batch.Column(i).Append(values); err != nil {
+			return err
+		}
+	}
+	return nil
 }

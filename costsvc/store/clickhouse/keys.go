@@ -2,57 +2,74 @@ package clickhouse
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/ext"
 
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/internal/model/match"
 )
 
 const (
-	// keysAtOnce keeps a query below the server's default limit of 256 KiB.
-	keysAtOnce = 10_000
-	// maxLookups is about where looking keys up would read all of them anyway.
-	maxLookups = 50_000
+	// A range of up to scannedBuckets is scanned. So is a longer one for more than maxLookups keys, which would read the whole index.
+	scannedBuckets = ledger.Bucket(200)
+	maxLookups     = 50_000
 )
 
-func (d *Database) addKeys(ctx context.Context, chunks []ledger.Chunk) error {
-	var count int
-	for _, chunk := range chunks {
-		count += len(chunk.Keys) / ledger.KeyLen
+func keyList(chunk ledger.Chunk) []uint64 {
+	keys := make([]uint64, 0, len(chunk.Keys)/ledger.KeyLen)
+	for key := range ledger.EachKey(chunk.Keys) {
+		keys = append(keys, uint64(key))
 	}
-	if count == 0 {
-		return nil
-	}
-	keys, buckets := make([]uint64, 0, count), make([]int64, 0, count)
-	for _, chunk := range chunks {
-		for key := range ledger.EachKey(chunk.Keys) {
-			keys, buckets = append(keys, uint64(key)), append(buckets, int64(chunk.Bucket))
-		}
-	}
-	return d.send(ctx, "gputoll_keys", "key, bucket", func(batch driver.Batch) error {
-		return errors.Join(batch.Column(0).Append(keys), batch.Column(1).Append(buckets))
-	})
+	return keys
 }
 
-// Keys implements ledger.Store.
-func (d *Database) Keys(ctx context.Context, first, last ledger.Bucket, wanted []match.Key, visit func(ledger.Bucket, []byte)) error {
-	var bucket int64
-	bounds := []any{int64(first), int64(last)}
-	if len(wanted) == 0 || len(wanted) > maxLookups {
-		var keys []byte
-		return d.eachRow(ctx, `SELECT bucket, keys FROM gputoll_sightings WHERE bucket BETWEEN ? AND ?`, bounds, []any{&bucket, &keys},
-			func() error { visit(ledger.Bucket(bucket), keys); return nil })
+// packKeys is the inverse of keyList.
+func packKeys(list []uint64) []byte {
+	keys := make([]match.Key, len(list))
+	for i, key := range list {
+		keys[i] = match.Key(key)
 	}
-	for some := range slices.Chunk(wanted, keysAtOnce) {
-		var key uint64
-		err := d.eachRow(ctx, `SELECT bucket, key FROM gputoll_keys WHERE key IN `+list(some)+` AND bucket BETWEEN ? AND ?`, bounds, []any{&bucket, &key},
-			func() error { visit(ledger.Bucket(bucket), ledger.PackKeys(match.Key(key))); return nil })
+	return ledger.PackKeys(keys...)
+}
+
+func (d *Database) addKeys(ctx context.Context, chunks []ledger.Chunk) error {
+	var keys []uint64
+	var buckets []int64
+	for _, chunk := range chunks {
+		own := keyList(chunk)
+		keys, buckets = append(keys, own...), append(buckets, slices.Repeat([]int64{int64(chunk.Bucket)}, len(own))...)
+	}
+	return insertPairs(ctx, d, "gputoll_keys", "key, bucket", keys, buckets)
+}
+
+// Keys implements ledger.Store. The server does the searching.
+func (d *Database) Keys(ctx context.Context, first, last ledger.Bucket, wanted []match.Key, visit func(ledger.Bucket, []byte)) error {
+	guard, err := d.guard(ctx)
+	if err != nil {
+		return err
+	}
+	where := fmt.Sprintf("bucket BETWEEN %d AND %d AND %s", first, last, guard.sightings())
+	query := `SELECT bucket, key_list FROM gputoll_sightings WHERE ` + where
+	if len(wanted) > 0 {
+		query = `SELECT bucket, arrayFilter(key -> key IN wanted, key_list) AS found FROM gputoll_sightings WHERE ` + where + ` AND notEmpty(found)`
+		if last-first > scannedBuckets && len(wanted) <= maxLookups {
+			query = `SELECT bucket, [key] FROM gputoll_keys WHERE key IN wanted AND ` + where
+		}
+		table, err := ext.NewTable("wanted", ext.Column("key", "UInt64"))
+		for _, key := range wanted {
+			if err == nil {
+				err = table.Append(uint64(key))
+			}
+		}
 		if err != nil {
 			return err
 		}
+		ctx = clickhouse.Context(ctx, clickhouse.WithExternalTable(table))
 	}
-	return nil
+	var bucket int64
+	var found []uint64
+	return d.eachRow(ctx, query, nil, []any{&bucket, &found}, func() error { visit(ledger.Bucket(bucket), packKeys(found)); return nil })
 }

@@ -2,91 +2,81 @@ package clickhouse
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
 
-	"github.com/gputoll/gputoll/costsvc/ledger"
-	"github.com/gputoll/gputoll/costsvc/store/records"
-)
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
-const (
-	// A page is at most pageBuckets buckets, and ends with the one that brings it to pageRequests.
-	pageBuckets, pageRequests = 2000, 20_000
-	// candidatesAtOnce is few, because most of the buckets that may have an id do, and a search stops at its limit.
-	candidatesAtOnce = 8
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
+	"github.com/gputoll/gputoll/costsvc/ledger"
 )
 
 // ReplaceBuckets stores the requests of whole buckets, and then adds up their quarters anew.
 func (d *Database) ReplaceBuckets(ctx context.Context, pass ledger.Cursor, buckets []ledger.Derived) error {
-	err := insert(ctx, d, "gputoll_requests", "bucket, pass, count, ids, data, "+totalsColumns, buckets, func(b ledger.Derived) []any {
-		return append([]any{int64(b.Bucket), int64(pass), int64(b.Count), b.IDs, []byte(b.Requests)}, totalsArrays(b.Totals)...)
-	})
-	if err != nil {
+	if err := d.writeBuckets(ctx, pass, buckets); err != nil || len(buckets) == 0 {
 		return err
 	}
-	var quarters []int64
-	for _, derived := range buckets {
-		quarters = append(quarters, derived.Bucket.Quarter())
-	}
-	slices.Sort(quarters)
-	for some := range slices.Chunk(slices.Compact(quarters), quartersAtOnce) {
-		if err := d.refreshQuarters(ctx, pass, some); err != nil {
-			return err
-		}
-	}
-	return nil
+	return d.refreshQuarters(ctx, pass, buckets)
 }
 
-// Requests implements ledger.Store. It reads a page at a time, because most visitors stop early.
-func (d *Database) Requests(ctx context.Context, first, last ledger.Bucket, visit ledger.Visitor) error {
-	for more := true; more && first <= last; {
-		end, err := d.pageEnd(ctx, first, last)
+func (d *Database) writeBuckets(ctx context.Context, pass ledger.Cursor, buckets []ledger.Derived) error {
+	for month := range byMonth(buckets, func(b ledger.Derived) ledger.Bucket { return b.Bucket }) {
+		if err := d.addIDs(ctx, month); err != nil {
+			return err
+		}
+		totals, err := d.addRequests(ctx, pass, month)
 		if err != nil {
 			return err
 		}
-		if more, err = d.visit(ctx, visit, `bucket BETWEEN ? AND ? ORDER BY bucket`, int64(first), int64(end)); err != nil {
+		if err := insert(ctx, d, "gputoll_bucket_totals", "bucket, pass, "+totalsColumns, totals, slices.Clip); err != nil {
 			return err
 		}
-		first = end + 1
 	}
 	return nil
 }
 
-func (d *Database) pageEnd(ctx context.Context, first, last ledger.Bucket) (ledger.Bucket, error) {
-	if last <= first+1 {
-		return last, nil
+func (d *Database) addIDs(ctx context.Context, buckets []ledger.Derived) error {
+	var hashes []ledger.IDHash
+	var places []int64
+	for _, derived := range buckets {
+		hashes, places = append(hashes, derived.IDs...), append(places, slices.Repeat([]int64{int64(derived.Bucket)}, len(derived.IDs))...)
 	}
-	var bucket, count, rows, requests int64
-	err := d.eachRow(ctx, `SELECT bucket, count FROM gputoll_requests WHERE bucket BETWEEN ? AND ? ORDER BY bucket LIMIT ?`,
-		[]any{int64(first), int64(last), pageBuckets}, []any{&bucket, &count}, func() error {
-			if rows, requests = rows+1, requests+count; rows < pageBuckets && requests < pageRequests {
-				return nil
+	return insertPairs(ctx, d, "gputoll_request_ids", "hash, bucket", hashes, places)
+}
+
+// blockRows is about how many rows are sent at once. The server may store blocks apart, so no bucket is split over two.
+const blockRows = 50_000
+
+// addRequests returns a row of gputoll_bucket_totals for each bucket.
+func (d *Database) addRequests(ctx context.Context, pass ledger.Cursor, buckets []ledger.Derived) (totals [][]any, err error) {
+	var row requestlog.Row
+	var isRequest bool
+	var version uint64
+	places := append([]any{&isRequest, (*int64)(&pass), &version}, requestlog.Pointers(requestlog.Fields, &row)...)
+	err = d.send(ctx, "gputoll_request_rows", "is_request, pass, version, "+requestlog.List("%", requestlog.Fields), func(batch driver.Batch) error {
+		rows, held := newBlock(places), 0
+		totals = nil
+		for i, derived := range buckets {
+			row, isRequest, version = requestlog.Row{}, false, rand.Uint64() //nolint:gosec // it need only differ from others
+			row.End = derived.Bucket.Start()
+			rows.add()
+			sums := requestlog.NewTotals(requestlog.ByKey)
+			isRequest = true
+			if err := derived.Requests.Each(&row, func() error { rows.add(); sums.Add(&row); return nil }); err != nil {
+				return err
 			}
-			last = ledger.Bucket(bucket)
-			return records.ErrEnough
-		})
-	return last, err
-}
-
-func (d *Database) visit(ctx context.Context, visit ledger.Visitor, whereAndOrder string, args ...any) (more bool, err error) {
-	var data []byte
-	more = true
-	err = d.eachRow(ctx, `SELECT data FROM gputoll_requests WHERE `+whereAndOrder+`, pass DESC LIMIT 1 BY bucket`, args, []any{&data}, func() (err error) {
-		more, err = visit(data)
-		return records.Until(more, err)
-	})
-	return more, err
-}
-
-// RequestsWithID implements ledger.Store.
-func (d *Database) RequestsWithID(ctx context.Context, id ledger.IDHash, visit ledger.Visitor) error {
-	candidates, err := d.numbers(ctx, `SELECT DISTINCT bucket FROM gputoll_requests WHERE has(ids, toUInt32(?)) ORDER BY bucket DESC`, id)
-	if err != nil {
-		return err
-	}
-	for some := range slices.Chunk(candidates, candidatesAtOnce) {
-		if more, err := d.visit(ctx, visit, `bucket IN `+list(some)+` ORDER BY bucket DESC`); err != nil || !more {
-			return err
+			totals = append(totals, append([]any{int64(derived.Bucket), int64(pass)}, totalsArrays(sums.Rows)...))
+			if held += derived.Count + 1; held >= blockRows && i+1 < len(buckets) {
+				if err := rows.appendTo(batch); err != nil {
+					return err
+				}
+				if err := batch.Flush(); err != nil {
+					return err
+				}
+				held = 0
+			}
 		}
-	}
-	return nil
+		return rows.appendTo(batch)
+	})
+	return totals, err
 }

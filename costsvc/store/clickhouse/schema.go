@@ -4,11 +4,12 @@ import (
 	"context"
 	"embed"
 	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
-	"text/template"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/gputoll/gputoll/costsvc/store/records"
 )
@@ -25,7 +26,15 @@ func (d *Database) Migrate(ctx context.Context) error {
 	if err := d.ensureDatabase(ctx); err != nil {
 		return named(err)
 	}
-	if err := d.apply(ctx, versionTable); err != nil {
+	if err := d.findTopology(ctx); err != nil {
+		return err
+	}
+	// DDL on a cluster waits for every server, so a start that has nothing to change sends none.
+	exists, err := d.hasTable(ctx, "gputoll_schema")
+	if err == nil && !exists {
+		err = d.apply(ctx, versionTable)
+	}
+	if err != nil {
 		return err
 	}
 	found, err := d.numbers(ctx, `SELECT max(version) FROM gputoll_schema`)
@@ -45,6 +54,29 @@ func (d *Database) Migrate(ctx context.Context) error {
 			return err
 		}
 		if err := insert(ctx, d, "gputoll_schema", "version", []int64{version}, func(v int64) []any { return []any{v} }); err != nil {
+			return err
+		}
+	}
+	if err := d.upgrade(ctx); err != nil {
+		return err
+	}
+	return d.createViews(ctx)
+}
+
+func (d *Database) hasTable(ctx context.Context, name string) (exists bool, err error) {
+	err = d.oneRow(ctx, `SELECT toBool(count()) FROM system.tables WHERE database = currentDatabase() AND name = ?`, []any{name}, &exists)
+	return exists, err
+}
+
+// createViews makes them anew where the field table has changed them. The server rewrites a definition, so the comment has its hash.
+func (d *Database) createViews(ctx context.Context) error {
+	for _, view := range dialect.Views() {
+		var stored string
+		err := d.oneRow(ctx, `SELECT comment FROM system.tables WHERE database = currentDatabase() AND name = ?`, []any{view.Name}, &stored)
+		if comment := fmt.Sprintf("gputoll %x", xxhash.Sum64String(view.Query)); err == nil && stored != comment {
+			err = named(d.conn.Exec(ctx, fmt.Sprintf("CREATE OR REPLACE VIEW %s %s AS (%s) COMMENT '%s'", view.Name, d.topology.onCluster(), view.Query, comment)))
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -68,57 +100,19 @@ func (d *Database) ensureDatabase(ctx context.Context) error {
 	if err := conn.QueryRow(ctx, "EXISTS DATABASE "+name).Scan(&exists); err != nil || exists == 1 {
 		return err
 	}
-	return conn.Exec(ctx, createDatabase(name, d.cluster))
+	return conn.Exec(ctx, createDatabase(name, d.topology))
 }
 
-func createDatabase(quotedName, cluster string) string {
-	return "CREATE DATABASE IF NOT EXISTS " + quotedName + " " + onCluster(cluster)
+func createDatabase(quotedName string, t topology) string {
+	return "CREATE DATABASE IF NOT EXISTS " + quotedName + " " + t.onCluster()
 }
 
 func (d *Database) apply(ctx context.Context, text string) error {
-	statements, err := render(text, d.cluster)
+	statements, err := d.topology.render(text)
 	for _, statement := range statements {
 		if err := d.conn.Exec(ctx, statement); err != nil {
 			return named(err)
 		}
 	}
 	return err
-}
-
-func onCluster(cluster string) string {
-	if cluster == "" {
-		return ""
-	}
-	return "ON CLUSTER '" + cluster + "'"
-}
-
-// render returns a migration's statements, for one server or a cluster.
-func render(text, cluster string) (statements []string, err error) {
-	parsed, err := template.New("").Funcs(template.FuncMap{
-		"on_cluster": func() string { return onCluster(cluster) },
-		"replacing": func(version string) string {
-			if cluster == "" {
-				return "ENGINE = ReplacingMergeTree(" + version + ")"
-			}
-			// The path has no shard: every server holds the whole ledger.
-			return "ENGINE = ReplicatedReplacingMergeTree('/clickhouse/gputoll/{database}/{table}', '{shard}-{replica}', " + version + ")"
-		},
-		// PostgreSQL lets go of sightings once they are here.
-		"settings": func() string {
-			return "SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
-		},
-	}).Parse(text)
-	var sql strings.Builder
-	if err == nil {
-		err = parsed.Execute(&sql, nil)
-	}
-	if err != nil {
-		return nil, err
-	}
-	for statement := range strings.SplitSeq(sql.String(), ";") {
-		if strings.TrimSpace(statement) != "" {
-			statements = append(statements, statement)
-		}
-	}
-	return statements, nil
 }

@@ -6,21 +6,35 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/gputoll/gputoll/costsvc/ledger"
 )
 
 // AddChunks stores the chunks of a pass. Their Position tells them apart, and on reading it is the pass.
 func (d *Database) AddChunks(ctx context.Context, pass ledger.Cursor, chunks []ledger.Chunk) error {
-	var inserts errgroup.Group
-	inserts.Go(func() error { return d.addKeys(ctx, chunks) })
-	inserts.Go(func() error {
-		return insert(ctx, d, "gputoll_sightings", "bucket, pass, seq, count, keys, data", chunks, func(c ledger.Chunk) []any {
-			return []any{int64(c.Bucket), int64(pass), int64(c.Position), int64(c.Count), c.Keys, c.Data}
+	// The keys first: a server that has the sightings is taken to have them.
+	for month := range byMonth(chunks, func(c ledger.Chunk) ledger.Bucket { return c.Bucket }) {
+		if err := d.addKeys(ctx, month); err != nil {
+			return err
+		}
+	}
+	stored := make([]storedChunk, len(chunks))
+	for i, chunk := range chunks {
+		stored[i] = storedChunk{chunk, int64(pass)}
+	}
+	return d.addSightings(ctx, stored)
+}
+
+func (d *Database) addSightings(ctx context.Context, chunks []storedChunk) error {
+	for month := range byMonth(chunks, func(c storedChunk) ledger.Bucket { return c.Bucket }) {
+		err := insert(ctx, d, "gputoll_sightings", "bucket, pass, seq, count, key_list, data", month, func(c storedChunk) []any {
+			return []any{int64(c.Bucket), c.pass, int64(c.Position), int64(c.Count), keyList(c.Chunk), c.Data}
 		})
-	})
-	return inserts.Wait()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Chunks implements ledger.Store.
@@ -28,14 +42,26 @@ func (d *Database) Chunks(ctx context.Context, buckets []ledger.Bucket, through 
 	if len(buckets) == 0 {
 		return nil, nil
 	}
+	guard, err := d.guard(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var bucket, pass, count int64
 	var data []byte
-	err = d.eachRow(ctx, `SELECT bucket, pass, count, data FROM gputoll_sightings WHERE bucket IN `+list(buckets)+` AND pass <= ? LIMIT 1 BY bucket, pass, seq`,
+	err = d.eachRow(ctx, `SELECT bucket, pass, count, data FROM gputoll_sightings WHERE bucket IN `+list(buckets)+` AND pass <= ? AND `+guard.sightings()+` LIMIT 1 BY bucket, pass, seq`,
 		[]any{int64(through)}, []any{&bucket, &pass, &count, &data}, func() error {
 			chunks = append(chunks, ledger.Chunk{Bucket: ledger.Bucket(bucket), Position: ledger.Cursor(pass), Count: int(count), Data: data})
 			return nil
 		})
 	return chunks, err
+}
+
+func (b backend) BucketsWithSightings(ctx context.Context, first, last int64) ([]int64, error) {
+	guard, err := b.guard(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return b.numbers(ctx, `SELECT DISTINCT bucket FROM gputoll_sightings WHERE bucket BETWEEN ? AND ? AND `+guard.sightings()+` ORDER BY bucket`, first, last)
 }
 
 // LastBefore returns the last bucket with sightings from first up to end, and whether there is one.
@@ -50,10 +76,10 @@ func (d *Database) LastBefore(ctx context.Context, first, end ledger.Bucket) (le
 // DropMonths removes the sightings and requests of the UTC months that ended by a time. Part of a month would mean rewriting the rest.
 func (d *Database) DropMonths(ctx context.Context, before time.Time) error {
 	year, month, _ := before.UTC().Date()
-	end := ledger.BucketOf(time.Date(year, month, 1, 0, 0, 0, 0, time.UTC).UnixNano())
+	end := time.Date(year, month, 1, 0, 0, 0, 0, time.UTC).Format("200601")
 	anySize := clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"max_partition_size_to_drop": 0}))
-	for _, table := range []string{"gputoll_keys", "gputoll_sightings", "gputoll_requests"} {
-		partitions, err := d.numbers(ctx, `SELECT DISTINCT toInt64(_partition_id) FROM `+table+` WHERE bucket < ?`, int64(end))
+	for _, table := range []string{"gputoll_keys", "gputoll_sightings", "gputoll_request_ids", "gputoll_request_rows", "gputoll_bucket_totals"} {
+		partitions, err := d.numbers(ctx, `SELECT DISTINCT toInt64(_partition_id) FROM `+table+` WHERE _partition_id < ?`, end)
 		if err != nil {
 			return err
 		}

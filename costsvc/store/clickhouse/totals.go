@@ -3,8 +3,11 @@ package clickhouse
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger"
+	"github.com/gputoll/gputoll/costsvc/store/internal/passes"
 	"github.com/gputoll/gputoll/costsvc/store/records"
 )
 
@@ -13,91 +16,165 @@ const (
 	quartersAtOnce    = 200
 )
 
+var totalsColumns = requestlog.List("`totals.%`", requestlog.TotalFields)
+
+// totalsArrays returns the values of totalsColumns.
+func totalsArrays(rows []*requestlog.Row) []any {
+	var row requestlog.Row
+	nested := newBlock(requestlog.Pointers(requestlog.TotalFields, &row))
+	for _, total := range rows {
+		row = *total
+		nested.add()
+	}
+	return nested.arrays()
+}
+
 // QuarterTotals are the totals of one quarter of an hour, at the finest grain.
 type QuarterTotals struct {
 	Quarter int64
 	Totals  ledger.Totals
 }
 
-// sum has ClickHouse add up a table's totals, by dimensions and by a further number.
-func (d *Database) sum(ctx context.Context, table, by, where string, args []any, visit func(int64, *ledger.Total)) error {
-	var part int64
-	var total ledger.Total
-	query := fmt.Sprintf(`SELECT toInt64(%s) AS part, %s, %s FROM %s FINAL ARRAY JOIN totals WHERE %s GROUP BY part, %[2]s`, by, dimensions, sums, table, where)
-	return d.eachRow(ctx, query, args, append([]any{&part}, destinations(&total)...), func() error { visit(part, &total); return nil })
+func (d *Database) add(ctx context.Context, totals ledger.Totals, grain ledger.Grain, source string) error {
+	rows, err := d.Log().Sum(ctx, requestlog.Grain(grain), source)
+	totals.AddAll(ledger.TotalsOf(rows, grain), grain, 1)
+	return err
 }
 
-func into(totals ledger.Totals, grain ledger.Grain) func(int64, *ledger.Total) {
-	return func(_ int64, total *ledger.Total) { totals.Add(total.At(grain), total.Counts, 1) }
-}
-
-// AddQuarters is that of ledger.Sources.
+// AddQuarters adds the totals of the quarters from first up to end.
 func (d *Database) AddQuarters(ctx context.Context, totals ledger.Totals, grain ledger.Grain, first, end int64) error {
-	return d.sum(ctx, "gputoll_totals", "0", `grain = ? AND quarter >= ? AND quarter < ?`, []any{int64(grain), first, end}, into(totals, grain))
+	return d.add(ctx, totals, grain, quarterTotals(grain, fmt.Sprintf("quarter >= %d AND quarter < %d", first, end)))
 }
 
-// AddBuckets is that of ledger.Sources.
+// AddBuckets adds up the requests of the buckets from first up to end.
 func (d *Database) AddBuckets(ctx context.Context, totals ledger.Totals, grain ledger.Grain, first, end ledger.Bucket) error {
-	return d.sum(ctx, "gputoll_requests", "0", `bucket >= ? AND bucket < ?`, []any{int64(first), int64(end)}, into(totals, grain))
+	return d.add(ctx, totals, grain, requestsIn(requestlog.Span{From: first.Start(), To: end.Start()}))
 }
 
-// refreshQuarters takes the quarters in order.
-func (d *Database) refreshQuarters(ctx context.Context, pass ledger.Cursor, quarters []int64) error {
-	fresh, byQuarter := make([]QuarterTotals, len(quarters)), make(map[int64]ledger.Totals)
-	for i, quarter := range quarters {
-		byQuarter[quarter] = make(ledger.Totals)
-		fresh[i] = QuarterTotals{quarter, byQuarter[quarter]}
-	}
-	quarterOf := fmt.Sprintf("intDiv(bucket, %d)", bucketsPerQuarter)
-	err := d.sum(ctx, "gputoll_requests", quarterOf, `bucket >= ? AND bucket < ? AND `+quarterOf+` IN `+list(quarters),
-		[]any{quarters[0] * bucketsPerQuarter, (quarters[len(quarters)-1] + 1) * bucketsPerQuarter},
-		func(quarter int64, total *ledger.Total) { byQuarter[quarter].Add(total.Dimensions, total.Counts, 1) })
+// refreshQuarters draws its version after the buckets are written and before it reads.
+// Of several replicas that refresh one quarter, the one with the highest has so seen the buckets of all.
+func (d *Database) refreshQuarters(ctx context.Context, pass ledger.Cursor, written []ledger.Derived) error {
+	version, err := d.order.Next(ctx)
 	if err != nil {
 		return err
 	}
-	return d.ReplaceQuarters(ctx, pass, fresh)
+	state, err := d.order.State(ctx)
+	if err != nil {
+		return err
+	}
+	// A pruned quarter keeps its totals, whatever is left of its buckets.
+	written = slices.DeleteFunc(slices.Clone(written), func(b ledger.Derived) bool { return b.Bucket < state.Pruned })
+	for month := range byMonth(written, func(b ledger.Derived) ledger.Bucket { return b.Bucket }) {
+		var quarters []int64
+		for _, derived := range month {
+			quarters = append(quarters, derived.Bucket.Quarter())
+		}
+		own := append(guard{passes.Witness{Pass: pass, Bucket: month[0].Bucket, Finished: true}}, state.Witnesses...)
+		for some := range slices.Chunk(slices.Compact(quarters), quartersAtOnce) {
+			sums, err := d.sumQuarters(ctx, some, own)
+			if err == nil {
+				err = d.replaceQuarters(ctx, max(version, pass), sums)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// quarterRows are the totals of one quarter, at the finest grain.
+type quarterRows struct {
+	quarter int64
+	rows    []*requestlog.Row
+}
+
+// sumQuarters takes the quarters in order.
+func (d *Database) sumQuarters(ctx context.Context, quarters []int64, guard guard) ([]quarterRows, error) {
+	sums := make([]quarterRows, len(quarters))
+	for i, quarter := range quarters {
+		sums[i].quarter = quarter
+	}
+	source := bucketTotals(fmt.Sprintf("bucket >= %d AND bucket < %d AND intDiv(bucket, %d) IN %s AND %s",
+		quarters[0]*bucketsPerQuarter, (quarters[len(quarters)-1]+1)*bucketsPerQuarter, bucketsPerQuarter, list(quarters), guard.buckets()))
+	keys := requestlog.KeysAt(requestlog.ByKey)
+	query := fmt.Sprintf("SELECT intDiv(ended_ns, %d) AS quarter, %s, %s FROM (%s) GROUP BY quarter, %[2]s",
+		ledger.Quarter, requestlog.List(`"%"`, keys), requestlog.List(`sum("%")`, requestlog.Sums), source)
+	var quarter int64
+	var row requestlog.Row
+	return sums, d.eachRow(ctx, query, nil, slices.Concat([]any{&quarter}, requestlog.Pointers(keys, &row), requestlog.Pointers(requestlog.Sums, &row)), func() error {
+		i, _ := slices.BinarySearch(quarters, quarter)
+		sums[i].rows = append(sums[i].rows, new(row))
+		return nil
+	})
 }
 
 // ReplaceQuarters stores totals at every grain.
 func (d *Database) ReplaceQuarters(ctx context.Context, pass ledger.Cursor, quarters []QuarterTotals) error {
+	sums := make([]quarterRows, len(quarters))
+	for i, q := range quarters {
+		sums[i] = quarterRows{q.Quarter, q.Totals.Rows()}
+	}
+	return d.replaceQuarters(ctx, pass, sums)
+}
+
+func (d *Database) replaceQuarters(ctx context.Context, pass ledger.Cursor, quarters []quarterRows) error {
 	var rows [][]any
 	for _, grain := range ledger.Grains {
 		for _, q := range quarters {
-			totals := make(ledger.Totals)
-			totals.AddAll(q.Totals, grain, 1)
-			rows = append(rows, append([]any{int64(grain), q.Quarter, int64(pass)}, totalsArrays(totals)...))
+			totals := requestlog.NewTotals(requestlog.Grain(grain))
+			for _, row := range q.rows {
+				totals.Add(row)
+			}
+			rows = append(rows, append([]any{int64(grain), q.quarter, int64(pass)}, totalsArrays(totals.Rows)...))
 		}
 	}
-	return insert(ctx, d, "gputoll_totals", "grain, quarter, pass, "+totalsColumns, rows, func(row []any) []any { return row })
+	return insert(ctx, d, "gputoll_totals", "grain, quarter, pass, "+totalsColumns, rows, slices.Clip)
 }
 
 // usedQuarters have requests. A quarter with other sightings only has a row too.
 var usedQuarters = fmt.Sprintf(` FROM gputoll_totals FINAL WHERE grain = %d AND notEmpty(totals.requests)`, ledger.ByTeam)
 
-// Extent implements ledger.Store.
-func (d *Database) Extent(ctx context.Context) (ledger.Range, error) {
-	var first, end int64
-	err := d.oneRow(ctx, `SELECT min(quarter), if(count() = 0, 0, max(quarter) + 1)`+usedQuarters, nil, &first, &end)
-	return ledger.Range{From: ledger.QuarterStart(first), To: ledger.QuarterStart(end)}, err
+// guardedQuarters adds the guard to a query that ends in a condition on gputoll_totals.
+func (d *Database) guardedQuarters(ctx context.Context, query string, args ...any) ([]int64, error) {
+	guard, err := d.guard(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return d.numbers(ctx, query+" AND "+guard.quarters(), args...)
+}
+
+func (b backend) Used(ctx context.Context) (requestlog.Span, error) {
+	bounds, err := b.guardedQuarters(ctx, `SELECT arrayJoin([min(quarter), if(count() = 0, 0, max(quarter) + 1)])`+usedQuarters)
+	if err != nil {
+		return requestlog.Span{}, err
+	}
+	return requestlog.SpanOf(ledger.QuarterStart(bounds[0]), ledger.QuarterStart(bounds[1])), nil
 }
 
 // UsedQuarters returns those in the range that have requests.
 func (d *Database) UsedQuarters(ctx context.Context, within ledger.Range) ([]int64, error) {
 	first, last := records.Quarters(within)
-	return d.numbers(ctx, `SELECT quarter`+usedQuarters+` AND quarter BETWEEN ? AND ?`, first, last)
+	return d.guardedQuarters(ctx, `SELECT quarter`+usedQuarters+` AND quarter BETWEEN ? AND ?`, first, last)
 }
+
+// passEpoch is 2025 in the microseconds that passes follow. Counted from there, a month of them adds up within 63 bits for decades.
+const passEpoch = "1735689600000000"
 
 // Revision implements ledger.Store.
 func (d *Database) Revision(ctx context.Context, within ledger.Range) (ledger.Cursor, error) {
 	first, last := records.Quarters(within)
-	return d.lastPass(ctx, ` WHERE quarter BETWEEN ? AND ?`, first, last)
+	// Replicas refresh quarters in any order, so the highest version can stay while another quarter changes. The sum cannot.
+	sum, err := d.guardedQuarters(ctx, `SELECT sum(greatest(1, pass - `+passEpoch+`)) FROM gputoll_totals FINAL WHERE grain = 0 AND quarter BETWEEN ? AND ?`, first, last)
+	if err != nil {
+		return 0, err
+	}
+	return ledger.Cursor(sum[0]), nil
 }
 
 // LastPass returns the latest pass that wrote totals.
-func (d *Database) LastPass(ctx context.Context) (ledger.Cursor, error) { return d.lastPass(ctx, "") }
-
-func (d *Database) lastPass(ctx context.Context, where string, args ...any) (ledger.Cursor, error) {
+func (d *Database) LastPass(ctx context.Context) (ledger.Cursor, error) {
 	var pass int64
-	err := d.oneRow(ctx, `SELECT max(pass) FROM gputoll_totals`+where, args, &pass)
+	err := d.oneRow(ctx, `SELECT max(pass) FROM gputoll_totals`, nil, &pass)
 	return ledger.Cursor(pass), err
 }

@@ -1,6 +1,6 @@
 // Package servers is the store of several replicas, on ClickHouse and PostgreSQL.
 //
-// Every replica commits the sightings that it accepts to PostgreSQL. Whoever settles claims them
+// Every replica commits the sightings that it accepts to PostgreSQL. Any replica claims some buckets of them
 // as a pass, moves them to ClickHouse in one insert, writes what they change, and then lets go of them.
 // ClickHouse so gets few and large inserts, and a pass that was cut short is simply done again.
 package servers
@@ -10,12 +10,12 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/store/clickhouse"
+	"github.com/gputoll/gputoll/costsvc/store/internal/passes"
 	"github.com/gputoll/gputoll/costsvc/store/postgres"
 	"github.com/gputoll/gputoll/costsvc/store/records"
 	"github.com/gputoll/gputoll/internal/config"
@@ -31,6 +31,10 @@ type (
 type Store struct {
 	*inClickHouse
 	*inPostgres
+	// closing ends the renewal of claims, and claims waits for that.
+	closing context.Context
+	stop    context.CancelFunc
+	claims  sync.WaitGroup
 }
 
 // Open connects and brings both databases to this release's schema. Any number of replicas may do so at once.
@@ -43,6 +47,8 @@ func Open(ctx context.Context, settings config.Storage, secure *tls.Config) (*St
 	if s.inClickHouse, err = clickhouse.New(string(settings.ClickHouse), settings.Cluster, secure); err != nil {
 		return nil, errors.Join(fmt.Errorf("storage.clickhouse: %w", err), s.inPostgres.Close())
 	}
+	s.closing, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	s.Share(passes.Order{State: s.Passes().State, Next: s.NextPass})
 	if err = s.inPostgres.Migrate(ctx, s.inClickHouse.Migrate); err == nil {
 		err = s.requireInStep(ctx)
 	}
@@ -58,7 +64,11 @@ func (s *Store) Ping(ctx context.Context) error {
 }
 
 // Close closes the connections.
-func (s *Store) Close() error { return errors.Join(s.inPostgres.Close(), s.inClickHouse.Close()) }
+func (s *Store) Close() error {
+	s.stop()
+	s.claims.Wait()
+	return errors.Join(s.inPostgres.Close(), s.inClickHouse.Close())
+}
 
 // requireInStep keeps an empty, lagging or restored ClickHouse from passing for a time without usage.
 func (s *Store) requireInStep(ctx context.Context) error {
@@ -66,46 +76,16 @@ func (s *Store) requireInStep(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("storage.postgres: %w", err)
 	}
+	if settled == 0 { // also when a loss has been accepted
+		_, err := s.Writer.ExecContext(ctx, `DELETE FROM gputoll.passes WHERE finished IS NOT NULL AND NOT EXISTS (SELECT FROM gputoll.cursors WHERE name = 'settled')`)
+		return err
+	}
 	written, err := s.LastPass(ctx)
 	if err == nil && int64(written) < settled {
 		return fmt.Errorf("storage.clickhouse lacks usage that was settled at %s: it is another database, a replica that lags, or a restored backup. "+
 			"To accept the loss, run in PostgreSQL: DELETE FROM gputoll.cursors WHERE name = 'settled'", time.UnixMicro(settled).UTC().Format(time.RFC3339))
 	}
 	return err
-}
-
-// Backlog implements ledger.Store.
-func (s *Store) Backlog(ctx context.Context, limit int) (ledger.Backlog, error) {
-	if err := s.requireInStep(ctx); err != nil {
-		return ledger.Backlog{}, err
-	}
-	pass, chunks, err := s.Claim(ctx, limit)
-	if err != nil {
-		return ledger.Backlog{}, err
-	}
-	byBucket := make(map[ledger.Bucket][]ledger.Chunk)
-	for _, chunk := range chunks {
-		chunk.Position = pass
-		byBucket[chunk.Bucket] = append(byBucket[chunk.Bucket], chunk)
-	}
-	return ledger.Backlog{After: pass - 1, Through: pass, Buckets: slices.Sorted(maps.Keys(byBucket)), Chunks: byBucket}, s.AddChunks(ctx, pass, chunks)
-}
-
-// Settle implements ledger.Store.
-func (s *Store) Settle(ctx context.Context, buckets []ledger.Derived, pass ledger.Cursor) error {
-	if err := s.ReplaceBuckets(ctx, pass, buckets); err != nil {
-		return err
-	}
-	return s.Finish(ctx, pass, len(buckets) > 0)
-}
-
-// Totals implements ledger.Store.
-func (s *Store) Totals(ctx context.Context, within ledger.Range, grain ledger.Grain) (ledger.Totals, error) {
-	pruned, err := s.Pruned(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return ledger.Sources{Quarters: s.AddQuarters, Buckets: s.AddBuckets, Requests: s.Requests, Pruned: pruned}.Sum(ctx, within, grain)
 }
 
 // Observed implements ledger.Store.

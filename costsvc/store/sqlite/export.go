@@ -2,10 +2,10 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
+	"math"
 
 	"github.com/gputoll/gputoll/costsvc/ledger"
-	"github.com/gputoll/gputoll/costsvc/store/records"
+	"github.com/gputoll/gputoll/costsvc/store/internal/logreader"
 )
 
 // LastChunk returns the Position of the newest chunk, even if that is pruned, or 0.
@@ -25,15 +25,12 @@ func (s *Store) ChunksAfter(ctx context.Context, after, through ledger.Cursor, l
 
 // BucketsFrom returns the buckets of whole quarters from one on, with about limit requests.
 func (s *Store) BucketsFrom(ctx context.Context, first ledger.Bucket, limit int) (buckets []ledger.Derived, err error) {
-	var bucket ledger.Bucket
-	var blob sql.RawBytes
-	err = records.EachRow(ctx, s.Reader, `SELECT bucket, data FROM requests WHERE bucket >= ? ORDER BY bucket`, []any{first}, []any{&bucket, &blob}, func() error {
-		if limit <= 0 && bucket.Quarter() != buckets[len(buckets)-1].Bucket.Quarter() {
-			return records.ErrEnough
+	err = logreader.Buckets(ctx, s.Log(), first, math.MaxInt64, func(derived ledger.Derived) error {
+		if limit <= 0 && len(buckets) > 0 && derived.Bucket.Quarter() != buckets[len(buckets)-1].Bucket.Quarter() {
+			return logreader.ErrEnough
 		}
-		requests, err := ledger.Packed(blob).Unpack()
-		buckets, limit = append(buckets, ledger.Derive(bucket, requests)), limit-len(requests)
-		return err
+		buckets, limit = append(buckets, derived), limit-derived.Count
+		return nil
 	})
 	return buckets, err
 }

@@ -2,73 +2,106 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
-	"encoding/binary"
+	"slices"
 
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/store/records"
 )
 
-// packHashes never returns nil, which would be stored as NULL.
-func packHashes(hashes ...ledger.IDHash) []byte {
-	blob := []byte{}
-	for _, hash := range hashes {
-		blob = binary.LittleEndian.AppendUint32(blob, hash)
-	}
-	return blob
-}
-
 // Settle implements ledger.Store.
 func (s *Store) Settle(ctx context.Context, buckets []ledger.Derived, through ledger.Cursor) error {
-	return records.InTransaction(ctx, s.Writer, func(tx *sql.Tx) error {
-		changes := make(totalChanges)
-		for _, derived := range buckets {
-			if err := replaceBucket(ctx, tx, derived, changes); err != nil {
-				return err
-			}
-		}
-		if err := changes.apply(ctx, tx, through); err != nil {
+	return s.write(ctx, func(w *writer) error {
+		// A pass that has been overtaken knows less than what is stored.
+		if settled, err := records.Settled.Read(ctx, w.tx); err != nil || ledger.Cursor(settled) > through {
 			return err
 		}
-		return records.Settled.Advance(ctx, tx, int64(through))
+		if err := w.replaceBuckets(ctx, buckets, through); err != nil {
+			return err
+		}
+		if err := w.expireRecent(ctx); err != nil {
+			return err
+		}
+		return records.Settled.Advance(ctx, w.tx, int64(through))
 	})
 }
 
-func replaceBucket(ctx context.Context, tx *sql.Tx, derived ledger.Derived, changes totalChanges) error {
-	before := make(ledger.Totals)
-	if err := (reading{tx}).addBuckets(ctx, before, ledger.ByKey, derived.Bucket, derived.Bucket+1); err != nil || len(before)+derived.Count == 0 {
+func (w *writer) replaceBuckets(ctx context.Context, buckets []ledger.Derived, revision ledger.Cursor) error {
+	var changed []ledger.Derived
+	// FTS5 writes a run whenever a rowid is not above the last.
+	for _, derived := range slices.SortedFunc(slices.Values(buckets), func(a, b ledger.Derived) int { return int(a.Bucket - b.Bucket) }) {
+		if derived.Bucket < w.first {
+			continue
+		}
+		if added, err := w.replaceBucket(ctx, derived); err != nil {
+			return err
+		} else if added {
+			changed = append(changed, derived)
+		}
+	}
+	if err := w.applyChanges(ctx, revision); err != nil {
 		return err
 	}
-	changes.add(derived.Bucket, before, -1)
-	changes.add(derived.Bucket, derived.Totals, 1)
-	for table, blob := range map[string][]byte{"request_index": packHashes(derived.IDs...), "requests": derived.Requests, "bucket_totals": derived.Totals.Pack()} {
-		//nolint:gosec // the names are the three above
-		if _, err := tx.ExecContext(ctx, `REPLACE INTO `+table+` VALUES (?, coalesce(?, x''))`, derived.Bucket, blob); err != nil {
+	for _, derived := range changed {
+		if err := w.indexIDs(ctx, derived); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// reading is the database, or one moment of it.
-type reading struct{ db records.Querier }
+var (
+	ownFields  = requestlog.Where(func(f *requestlog.Field) bool { return f.Grain == requestlog.ByRequest || f.Summed })
+	addRequest = `INSERT INTO request_rows (dimensions_id, ` + requestlog.List(`"%"`, ownFields) + `) VALUES ` + placeholders(1+len(ownFields))
+	readBucket = `SELECT id, coalesce(by_team, id), ` + requestlog.List(`"%"`, requestlog.Fields) + ` FROM (` + allRequests + `) WHERE ended_ns >= ? AND ended_ns < ?`
+)
 
-func (r reading) visit(ctx context.Context, visit ledger.Visitor, query string, args ...any) error {
-	var blob sql.RawBytes
-	return records.EachRow(ctx, r.db, query, args, []any{&blob}, func() error { return records.Until(visit(ledger.Packed(blob))) })
+// storedRow is what it takes to remove a request.
+type storedRow struct {
+	end, ordinal int64
+	id           dimensionsID
+	counts       requestlog.Counts
 }
 
-func (r reading) requests(ctx context.Context, first, last ledger.Bucket, visit ledger.Visitor) error {
-	return r.visit(ctx, visit, `SELECT data FROM requests WHERE bucket BETWEEN ? AND ? ORDER BY bucket`, first, last)
-}
-
-// Requests implements ledger.Store.
-func (s *Store) Requests(ctx context.Context, first, last ledger.Bucket, visit ledger.Visitor) error {
-	return reading{s.Reader}.requests(ctx, first, last, visit)
-}
-
-// RequestsWithID implements ledger.Store. It scans the hashes: an index on ids would cost more than all other writing.
-func (s *Store) RequestsWithID(ctx context.Context, id ledger.IDHash, visit ledger.Visitor) error {
-	return reading{s.Reader}.visit(ctx, visit,
-		`SELECT data FROM request_index CROSS JOIN requests USING (bucket) WHERE instr(ids, ?) > 0 ORDER BY request_index.bucket DESC`, packHashes(id))
+// replaceBucket writes only the rows that differ, and reports whether it added any.
+func (w *writer) replaceBucket(ctx context.Context, derived ledger.Derived) (added bool, err error) {
+	var row requestlog.Row
+	var id dimensionsID
+	stale, kept := make(map[string]storedRow), make(map[string]bool)
+	err = w.eachRow(ctx, readBucket, []any{derived.Bucket.Start(), (derived.Bucket + 1).Start()},
+		append([]any{&id[requestlog.ByKey], &id[requestlog.ByTeam]}, scanners(requestlog.Pointers(requestlog.Fields, &row))...), func() error {
+			stale[string(w.encoder.Key(requestlog.Fields, &row))] = storedRow{row.End, row.Ordinal, id, row.Counts}
+			return nil
+		})
+	if err == nil && len(stale) > 0 {
+		err = derived.Requests.Each(&row, func() error {
+			if key := string(w.encoder.Key(requestlog.Fields, &row)); stale[key].end != 0 {
+				kept[key] = true
+				delete(stale, key)
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		return false, err
+	}
+	for _, old := range stale {
+		w.count(old.end, old.id, old.counts, -1)
+		if err := w.exec(ctx, `DELETE FROM request_rows WHERE ended_ns = ? AND ordinal = ?`, old.end, old.ordinal); err != nil {
+			return false, err
+		}
+	}
+	var args []any
+	pointers := requestlog.Pointers(ownFields, &row)
+	return derived.Count > len(kept), derived.Requests.Each(&row, func() (err error) {
+		if len(kept) > 0 && kept[string(w.encoder.Key(requestlog.Fields, &row))] {
+			return nil
+		}
+		if id, err = w.dimensionsOf(ctx, &row); err != nil {
+			return err
+		}
+		w.count(row.End, id, row.Counts, 1)
+		args = appendValues(append(args[:0], id[requestlog.ByKey]), pointers)
+		return w.exec(ctx, addRequest, args...)
+	})
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/store/records"
-	"github.com/gputoll/gputoll/internal/model/match"
 )
 
 // Append implements ledger.Store.
@@ -43,7 +42,11 @@ func (s *Store) Backlog(ctx context.Context, limit int) (ledger.Backlog, error) 
 	if err != nil {
 		return ledger.Backlog{}, err
 	}
-	return s.backlog(ctx, ledger.Cursor(settled), limit)
+	backlog, err := s.backlog(ctx, ledger.Cursor(settled), limit)
+	if err != nil || len(backlog.Buckets) == 0 {
+		return backlog, err
+	}
+	return backlog, s.write(ctx, func(w *writer) error { return w.indexKeys(ctx, backlog.Through) })
 }
 
 func (s *Store) backlog(ctx context.Context, after ledger.Cursor, limit int) (ledger.Backlog, error) {
@@ -73,10 +76,6 @@ func (s *Store) readChunks(ctx context.Context, keys, where string, args ...any)
 	return records.Chunks(ctx, s.Reader, `SELECT seq, bucket, count, `+keys+`, data FROM sighting_index JOIN sightings USING (seq) WHERE `+where, args...)
 }
 
-// Keys implements ledger.Store.
-func (s *Store) Keys(ctx context.Context, first, last ledger.Bucket, _ []match.Key, visit func(ledger.Bucket, []byte)) error {
-	var bucket ledger.Bucket
-	var keys sql.RawBytes
-	return records.EachRow(ctx, s.Reader, `SELECT bucket, keys FROM sighting_index WHERE bucket BETWEEN ? AND ?`,
-		[]any{first, last}, []any{&bucket, &keys}, func() error { visit(bucket, keys); return nil })
+func (b backend) BucketsWithSightings(ctx context.Context, first, last int64) ([]int64, error) {
+	return records.Numbers(ctx, b.Reader, `SELECT DISTINCT bucket FROM sighting_index WHERE bucket BETWEEN ? AND ? ORDER BY bucket`, first, last)
 }

@@ -1,7 +1,7 @@
 // Package sqlite is the embedded store: one file, no server and no cgo.
 //
-// Rows hold a batch or a bucket each, not a request each. That is what lets a
-// pure-Go SQLite keep up with thousands of requests a second.
+// Requests and totals are rows. Sightings stay packed, a batch to a row, which is what
+// lets a pure-Go SQLite acknowledge thousands of requests a second.
 package sqlite
 
 import (
@@ -10,6 +10,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"path/filepath"
 
@@ -17,16 +18,21 @@ import (
 	_ "modernc.org/sqlite" // the driver
 
 	"github.com/gputoll/gputoll/costsvc/lease"
+	"github.com/gputoll/gputoll/costsvc/store/internal/logreader"
 	"github.com/gputoll/gputoll/costsvc/store/records"
 )
 
 //go:embed migrations
 var migrations embed.FS
 
+// The limit lets the write-ahead log shrink again after a large transaction.
+const writerOptions = "_pragma=auto_vacuum(INCREMENTAL)&_pragma=journal_mode(WAL)&_pragma=journal_size_limit(16777216)&_pragma=synchronous(FULL)&_txlock=immediate"
+
 // Store implements store.Store, for one process.
 type Store struct {
 	records.Tables
 	lease.InMemory
+	logreader.Methods
 }
 
 // Open opens or creates the database and brings it to this release's schema.
@@ -40,17 +46,33 @@ func Open(ctx context.Context, path string) (*Store, error) {
 		return (&url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(30000)&" + options}).String()
 	}
 	s := &Store{}
-	if s.Writer, err = sql.Open("sqlite", source("_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate")); err != nil {
+	s.Methods = logreader.New(backend{s}, dialect)
+	if s.Writer, err = sql.Open("sqlite", source(writerOptions)); err != nil {
 		return nil, err
 	}
 	s.Writer.SetMaxOpenConns(1) // so that writers queue here rather than on SQLite's lock
 	if s.Reader, err = sql.Open("sqlite", source("_pragma=query_only(1)")); err != nil {
 		return nil, errors.Join(err, s.Writer.Close())
 	}
-	if err := s.Migrate(ctx, goose.DialectSQLite3, migrations); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), s.Close())
+	migrate := func(ctx context.Context) error { return s.Migrate(ctx, goose.DialectSQLite3, migrations) }
+	for _, step := range []func(context.Context) error{migrate, s.upgrade, s.createViews, s.enableShrinking} {
+		if err := step(ctx); err != nil {
+			return nil, errors.Join(fmt.Errorf("%s: %w", path, err), s.Close())
+		}
 	}
 	return s, nil
+}
+
+// enableShrinking rewrites, once, a file that was made without auto_vacuum.
+func (s *Store) enableShrinking(ctx context.Context) error {
+	var mode int
+	if err := s.Writer.QueryRowContext(ctx, `PRAGMA auto_vacuum`).Scan(&mode); err != nil || mode != 0 {
+		return err
+	}
+	if err := s.vacuum(ctx); err != nil {
+		slog.WarnContext(ctx, "Could not rewrite the ledger, which needs twice its size free. It reuses freed space, and gives none back until a start succeeds in this", "error", err)
+	}
+	return nil
 }
 
 // Close closes the database.

@@ -2,97 +2,128 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
+	"fmt"
 	"time"
 
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/store/records"
 )
 
-type totalsRow struct {
-	grain   ledger.Grain
-	quarter int64
+// rollup is one grain and width at which the requests are added up.
+type rollup struct {
+	grain requestlog.Grain
+	width time.Duration
 }
 
-// totalChanges are what a transaction adds to the stored totals.
-type totalChanges map[totalsRow]ledger.Totals
+const day = 24 * time.Hour
 
-func (c totalChanges) add(bucket ledger.Bucket, added ledger.Totals, sign int64) {
-	for _, grain := range ledger.Grains {
-		row := totalsRow{grain, bucket.Quarter()}
-		if c[row] == nil {
-			c[row] = make(ledger.Totals)
-		}
-		c[row].AddAll(added, grain, sign)
+var (
+	quartersByTeam, quartersByKey = rollup{requestlog.ByTeam, ledger.Quarter}, rollup{requestlog.ByKey, ledger.Quarter}
+	// bucketsByKey is kept for recent time only. Alerts read the last minutes from it, again and again.
+	bucketsByKey = rollup{requestlog.ByKey, ledger.BucketWidth}
+
+	// rollups are ordered from the cheapest to read to the dearest.
+	rollups = []rollup{{requestlog.ByTeam, day}, {requestlog.ByKey, day}, {requestlog.ByTeam, time.Hour}, quartersByTeam, quartersByKey, bucketsByKey}
+)
+
+func (r rollup) seconds() int64 { return int64(r.width / time.Second) }
+
+// rows is the condition that picks the rollup's out of total_rows.
+func (r rollup) rows() string {
+	return fmt.Sprintf("grain = %d AND seconds = %d", r.grain, r.seconds())
+}
+
+func (r rollup) query() string {
+	return fmt.Sprintf("SELECT slot * %d AS ended_ns, * FROM total_rows CROSS JOIN dimensions ON id = dimensions_id WHERE %s", r.width, r.rows())
+}
+
+func (r rollup) within(span requestlog.Span) string {
+	return fmt.Sprintf("%s AND slot >= %d AND slot < %d", r.query(), span.From/int64(r.width), span.To/int64(r.width))
+}
+
+// totalKey is the primary key of total_rows.
+type totalKey struct {
+	rollup
+	slot, dimensions int64
+}
+
+// count notes what a request or a total at a time adds to the rollups, or takes from them.
+func (w *writer) count(at int64, id dimensionsID, counts requestlog.Counts, sign int64) {
+	key := finest{ledger.BucketOf(at), id}
+	if w.changes[key] == nil {
+		w.changes[key] = new(requestlog.Counts)
 	}
+	w.changes[key].Add(counts, sign)
 }
 
-func (c totalChanges) apply(ctx context.Context, tx *sql.Tx, revision ledger.Cursor) error {
-	for row, totals := range c {
-		if len(totals) == 0 {
-			continue
+// finest is what all rollups follow from.
+type finest struct {
+	bucket ledger.Bucket
+	id     dimensionsID
+}
+
+// applyChanges adds what count noted to the stored totals.
+func (w *writer) applyChanges(ctx context.Context, revision ledger.Cursor) error {
+	changes, quarters := make(map[totalKey]*requestlog.Counts), make(map[int64]bool)
+	for change, counts := range w.changes {
+		for _, r := range rollups {
+			key := totalKey{r, change.bucket.Start() / int64(r.width), change.id[r.grain]}
+			if *counts == (requestlog.Counts{}) || (r == bucketsByKey && change.bucket < w.recent) {
+				continue
+			}
+			if quarters[change.bucket.Quarter()] = true; changes[key] == nil {
+				changes[key] = new(requestlog.Counts)
+			}
+			changes[key].Add(*counts, 1)
 		}
-		if err := (reading{tx}).addQuarters(ctx, totals, row.grain, row.quarter, row.quarter+1); err != nil {
+	}
+	clear(w.changes)
+	var row requestlog.Row
+	sums := requestlog.Pointers(requestlog.Sums, &row)
+	for key, counts := range changes {
+		row.Counts = *counts
+		args := []any{int64(key.grain), key.seconds(), key.slot, key.dimensions}
+		if err := w.exec(ctx, addTotal, appendValues(args, sums)...); err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `REPLACE INTO totals VALUES (?, ?, ?, coalesce(?, x''))`, row.grain, row.quarter, revision, totals.Pack()); err != nil {
+		// Every request counts as one or the other, so a row with neither is left by requests that have moved.
+		if counts.Requests < 0 || counts.Failed < 0 {
+			if err := w.exec(ctx, `DELETE FROM total_rows WHERE (grain, seconds, slot, dimensions_id, requests, failed) = (?, ?, ?, ?, 0, 0)`, args...); err != nil {
+				return err
+			}
+		}
+	}
+	for quarter := range quarters {
+		if err := w.exec(ctx, `REPLACE INTO revisions VALUES (?, ?)`, quarter, revision); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r reading) addQuarters(ctx context.Context, totals ledger.Totals, grain ledger.Grain, first, end int64) error {
-	return r.add(ctx, totals, grain, `SELECT data FROM totals WHERE grain = ? AND quarter >= ? AND quarter < ?`, grain, first, end)
-}
+var addTotal = `INSERT INTO total_rows (grain, seconds, slot, dimensions_id, ` + requestlog.List(`%`, requestlog.Sums) + `) VALUES ` +
+	placeholders(4+len(requestlog.Sums)) + ` ON CONFLICT DO UPDATE SET ` + requestlog.List(`% = % + excluded.%`, requestlog.Sums)
 
-func (r reading) addBuckets(ctx context.Context, totals ledger.Totals, grain ledger.Grain, first, end ledger.Bucket) error {
-	return r.add(ctx, totals, grain, `SELECT data FROM bucket_totals WHERE bucket >= ? AND bucket < ?`, first, end)
-}
-
-func (r reading) add(ctx context.Context, totals ledger.Totals, grain ledger.Grain, query string, args ...any) error {
-	var blob sql.RawBytes
-	return records.EachRow(ctx, r.db, query, args, []any{&blob}, func() error { return totals.AddPacked(blob, grain) })
-}
-
-// Totals implements ledger.Store.
-func (s *Store) Totals(ctx context.Context, within ledger.Range, grain ledger.Grain) (totals ledger.Totals, err error) {
-	err = records.InTransaction(ctx, s.Reader, func(tx *sql.Tx) error {
-		pruned, err := records.Pruned.Read(ctx, tx)
-		if err == nil {
-			r := reading{tx}
-			totals, err = ledger.Sources{Quarters: r.addQuarters, Buckets: r.addBuckets, Requests: r.requests, Pruned: time.Unix(0, pruned)}.Sum(ctx, within, grain)
-		}
-		return err
-	})
-	return totals, err
-}
-
-// used leaves out a quarter whose requests have all moved to another. Its row stays, for the revision.
-const used = `length(data) > 0`
-
-// Extent implements ledger.Store.
-func (s *Store) Extent(ctx context.Context) (ledger.Range, error) {
+func (b backend) Used(ctx context.Context) (requestlog.Span, error) {
 	var first, end int64
-	err := s.Reader.QueryRowContext(ctx, `SELECT
-		coalesce((SELECT min(quarter) FROM totals WHERE grain = ?1 AND `+used+`), 0),
-		coalesce((SELECT max(quarter) FROM totals WHERE grain = ?1 AND `+used+`) + 1, 0)`, ledger.ByTeam).Scan(&first, &end)
-	return ledger.Range{From: ledger.QuarterStart(first), To: ledger.QuarterStart(end)}, err
+	quarters := ` FROM total_rows WHERE ` + quartersByTeam.rows()
+	err := b.Reader.QueryRowContext(ctx, `SELECT coalesce((SELECT min(slot)`+quarters+`), 0), coalesce((SELECT max(slot)`+quarters+`) + 1, 0)`).Scan(&first, &end)
+	return requestlog.SpanOf(ledger.QuarterStart(first), ledger.QuarterStart(end)), err
 }
-
-const inQuarters = ` FROM totals WHERE grain = ? AND quarter BETWEEN ? AND ?`
 
 // Revision implements ledger.Store.
 func (s *Store) Revision(ctx context.Context, within ledger.Range) (revision ledger.Cursor, err error) {
 	first, last := records.Quarters(within)
-	err = s.Reader.QueryRowContext(ctx, `SELECT coalesce(max(revision), 0)`+inQuarters, ledger.ByTeam, first, last).Scan(&revision)
+	err = s.Reader.QueryRowContext(ctx, `SELECT coalesce(max(revision), 0) FROM revisions WHERE quarter BETWEEN ? AND ?`, first, last).Scan(&revision)
 	return revision, err
 }
 
 // Observed implements ledger.Store.
 func (s *Store) Observed(ctx context.Context, within ledger.Range) ([]time.Time, error) {
 	first, last := records.Quarters(within)
-	quarters, err := records.Numbers(ctx, s.Reader, `SELECT quarter`+inQuarters+` AND `+used, ledger.ByTeam, first, last)
+	quarters, err := records.Numbers(ctx, s.Reader, `SELECT quarter FROM revisions WHERE quarter BETWEEN ? AND ?
+		AND EXISTS (SELECT 1 FROM total_rows WHERE `+quartersByTeam.rows()+` AND slot = quarter)`, first, last)
 	if err != nil {
 		return nil, err
 	}

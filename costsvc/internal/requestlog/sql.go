@@ -1,0 +1,114 @@
+package requestlog
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Dialect is where the stores' SQL differs. The texts are formats for fmt, of the expressions that their comments name.
+type Dialect struct {
+	// Text and Bytes return literals. They spell every byte in hexadecimal, so no value can be read as SQL.
+	Text, Bytes func(string) string
+	// Int makes a number a 64-bit integer. Tuples makes a list of tuples fit for IN.
+	Int, Tuples string
+	// Has tests a list for a text, and IsEmpty for none.
+	Has, IsEmpty string
+	// Unnest joins each item of a list, or an empty text if there is none, as Item.
+	Unnest, Item string
+	// Percentiles gives the nearest ranks of p50, p95 and p99 of the values that are not NULL, as a JSON array.
+	Percentiles string
+
+	// Hex, Time, List and Money show an id, Unix nanoseconds, a list and an integer with its number of decimals in a view.
+	Hex, Time, List, Money string
+	// Ended is Time of a request's r.ended_ns, in the form by which the store finds a range soonest.
+	Ended string
+	// JoinPrices joins the price p that holds at r.ended_ns, given Prices and the condition that their subjects are equal.
+	JoinPrices string
+	// Prices, Requests and Totals are the queries behind the views. Totals are by key and quarter of an hour.
+	Prices, Requests, Totals string
+}
+
+// List writes a pattern once for each field, with its column in place of %.
+func List(pattern string, fields []*Field) string { return join(pattern, fields, ", ") }
+
+func join(pattern string, fields []*Field, separator string) string {
+	parts := make([]string, len(fields))
+	for i, field := range fields {
+		parts[i] = strings.ReplaceAll(pattern, "%", field.Column)
+	}
+	return strings.Join(parts, separator)
+}
+
+// union asks the same of each source. Being one statement, it sees one moment.
+func union(sources []string, head, tail string) string {
+	queries := make([]string, len(sources))
+	for i, source := range sources {
+		queries[i] = head + " FROM (" + source + ") AS r " + tail
+	}
+	return strings.Join(queries, " UNION ALL ")
+}
+
+func column(name string) string { return `r."` + name + `"` }
+
+// expression is the field's value as people see it.
+func (f *Field) expression() string {
+	if f.fallback != "" {
+		return fmt.Sprintf("CASE WHEN %s = '' THEN %s ELSE %[1]s END", column(f.Column), column(f.fallback))
+	}
+	return column(f.Column)
+}
+
+// matches is the condition of a filter on a text field.
+func (d *Dialect) matches(f *Field, value string) string {
+	conditions := []string{f.expression() + " = " + d.Text(value)}
+	if f.alias != "" && value != "" {
+		conditions = append(conditions, column(f.alias)+" = "+d.Text(value))
+	}
+	if f.prefix > 0 && len(value) >= f.prefix {
+		conditions = append(conditions, fmt.Sprintf("%s BETWEEN %s AND %s", f.expression(), d.Text(value), d.Text(value+"\xff")))
+	}
+	return anyOf(conditions)
+}
+
+func anyOf(conditions []string) string { return "(" + strings.Join(conditions, " OR ") + ")" }
+
+func allOf(conditions []string) string {
+	return "(" + strings.Join(append(conditions, "1 = 1"), " AND ") + ")"
+}
+
+// tuple is the literal of a row's text and flag fields.
+func (d *Dialect) tuple(fields []*Field, r *Row) string {
+	values := make([]string, len(fields))
+	for i, field := range fields {
+		if field.flag != nil {
+			values[i] = strconv.FormatBool(*field.flag(r))
+		} else {
+			values[i] = d.Text(*field.text(r))
+		}
+	}
+	return "(" + strings.Join(values, ", ") + ")"
+}
+
+// lookup turns a rule that is written in Go into SQL, by listing its result for each of the known rows.
+func (d *Dialect) lookup(fields []*Field, known []*Row, result func(*Row) string, otherwise string) string {
+	var results []string
+	tuples := make(map[string][]string)
+	for _, row := range known {
+		if value := result(row); value != otherwise {
+			if tuples[value] == nil {
+				results = append(results, value)
+			}
+			tuples[value] = append(tuples[value], d.tuple(fields, row))
+		}
+	}
+	if len(results) == 0 {
+		return otherwise
+	}
+	var sql strings.Builder
+	sql.WriteString("CASE")
+	for _, value := range results {
+		fmt.Fprintf(&sql, " WHEN (%s) IN (%s) THEN %s", List(`r."%"`, fields), fmt.Sprintf(d.Tuples, strings.Join(tuples[value], ", ")), value)
+	}
+	return sql.String() + " ELSE " + otherwise + " END"
+}

@@ -1,0 +1,233 @@
+package requestlog
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/gputoll/gputoll/costsvc/pricing"
+)
+
+// MaxRows is the most rows that usage may have.
+const MaxRows = 100_000
+
+// ErrTooManyRows is returned past MaxRows.
+var ErrTooManyRows = QueryError(fmt.Sprintf("the answer has more than %d rows: ask for a shorter time or fewer groups", MaxRows))
+
+// errNewSubject is a row whose price was not planned for, because it was settled a moment ago.
+var errNewSubject = errors.New("requests of new models kept arriving while usage was added up: ask again")
+
+// UsageQuery adds up a selection. A request with several tags counts under each.
+type UsageQuery struct {
+	Selection
+	Groups      []string
+	Percentiles bool
+}
+
+// Usage is that of one combination of groups.
+type Usage struct {
+	// Labels has a value for each group.
+	Labels              []string
+	TeamAlias, KeyAlias string
+	Counts
+	UnpricedTokens    int64
+	Cost, ExternalUSD decimal.Decimal
+	// Percentiles are p50, p95 and p99 of each of the Latencies, or none where no request reported it.
+	Percentiles [3][]time.Duration
+
+	order []groupValue
+}
+
+type groupValue struct {
+	text string
+	time int64
+}
+
+// Usage returns rows in the order of their groups.
+func (l *Log) Usage(ctx context.Context, query UsageQuery) (rows []*Usage, err error) {
+	const attempts, pause = 5, 200 * time.Millisecond
+	for attempt := range attempts {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(time.Duration(attempt) * pause):
+		}
+		if rows, err = l.usage(ctx, query); !errors.Is(err, errNewSubject) {
+			break
+		}
+	}
+	return rows, err
+}
+
+// grouping collects the rows of one usage query.
+type grouping struct {
+	*plan
+	log  *Log
+	rows map[string]*Usage
+	// current is where the groups of a result are scanned to.
+	current []groupValue
+}
+
+func (l *Log) usage(ctx context.Context, query UsageQuery) ([]*Usage, error) {
+	need := needs{groups: query.Groups, prices: true}
+	if query.Percentiles {
+		need.grain = ByRequest
+	}
+	p, err := l.plan(ctx, query.Selection, need)
+	if err != nil {
+		return nil, err
+	}
+	g := &grouping{plan: p, log: l, rows: make(map[string]*Usage), current: make([]groupValue, len(p.groups))}
+	for _, in := range p.periods {
+		if err := g.addPeriod(ctx, in); err != nil {
+			return nil, err
+		}
+	}
+	if query.Percentiles && len(g.rows) > 0 {
+		if err := g.addPercentiles(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return slices.SortedFunc(maps.Values(g.rows), func(a, b *Usage) int {
+		return slices.CompareFunc(a.order, b.order, func(a, b groupValue) int { return cmp.Or(cmp.Compare(a.time, b.time), strings.Compare(a.text, b.text)) })
+	}), nil
+}
+
+// query groups the sources by the groups and by more, and scans more and the aggregates into the destinations.
+func (g *grouping) query(ctx context.Context, periods []period, sources, more, aggregates []string, destinations []any, visit func() error) error {
+	var keys, names []string
+	var own []any
+	var joins string
+	for i, d := range g.groups {
+		value := across(periods, func(in period) string { return d.value(g.plan, in) })
+		if d.step > 0 {
+			keys, own = append(keys, fmt.Sprintf(g.sql.Int, value)), append(own, &g.current[i].time)
+		} else {
+			keys, own = append(keys, value), append(own, &g.current[i].text)
+		}
+		if d.join != nil {
+			joins += d.join(g.sql)
+		}
+	}
+	keys = append(keys, more...)
+	for i := range keys {
+		names = append(names, "group_"+strconv.Itoa(i))
+		keys[i] += " AS " + names[i]
+	}
+	tail := joins + " WHERE " + allOf(g.conditions(periods))
+	if len(names) > 0 {
+		tail += " GROUP BY " + strings.Join(names, ", ")
+	}
+	return g.log.Query(ctx, union(sources, "SELECT "+strings.Join(append(keys, aggregates...), ", "), tail), append(own, destinations...), visit)
+}
+
+func (g *grouping) key() string {
+	var key []byte
+	for _, value := range g.current {
+		key = strconv.AppendQuote(strconv.AppendInt(key, value.time, 10), value.text)
+	}
+	return string(key)
+}
+
+func (g *grouping) row() (*Usage, error) {
+	key := g.key()
+	if row := g.rows[key]; row != nil {
+		return row, nil
+	}
+	if len(g.rows) == MaxRows {
+		return nil, ErrTooManyRows
+	}
+	row := &Usage{order: slices.Clone(g.current), Labels: make([]string, len(g.groups))}
+	for i, d := range g.groups {
+		if row.Labels[i] = g.current[i].text; d.label != nil {
+			row.Labels[i] = d.label(g.current[i].time, g.Timeline.Zone)
+		}
+	}
+	g.rows[key] = row
+	return row, nil
+}
+
+// usable reports whether a table has the fields that the query reads, and no row that spans two of its groups.
+func (g *grouping) usable(table Table, in period) bool {
+	return table.Grain >= g.grain && !slices.ContainsFunc(g.groups, func(d *dimension) bool {
+		return d.step > 0 && (d.step%table.Width != 0 || g.Timeline.offset(in)%int64(table.Width) != 0)
+	})
+}
+
+// addPeriod has the database add up the requests of each price, and prices the sums.
+func (g *grouping) addPeriod(ctx context.Context, in period) error {
+	sources := g.layout.cover(in.Span, func(table Table) bool { return g.usable(table, in) })
+	if len(sources) == 0 {
+		return nil
+	}
+	var charges []pricing.Charge
+	price := g.byPrice(in, func(charge pricing.Charge) string {
+		i := slices.IndexFunc(charges, func(c pricing.Charge) bool { return c.State == charge.State && c.Rates == charge.Rates })
+		if i < 0 {
+			i, charges = len(charges), append(charges, charge)
+		}
+		return strconv.Itoa(i)
+	}, "-1")
+
+	var sum Row
+	var index int64
+	aggregates, destinations := []string{List(`sum(r."%")`, Sums)}, append([]any{&index}, Pointers(Sums, &sum)...)
+	for _, d := range g.groups {
+		// Totals have no order, so a renamed team gets the same one of its names every time.
+		if field := Named(d.name); field != nil && field.alias != "" {
+			aggregates = append(aggregates, fmt.Sprintf("max(CASE WHEN %s = '' THEN '' ELSE %s END)", column(field.Column), column(field.alias)))
+			destinations = append(destinations, Named(field.alias).text(&sum))
+		}
+	}
+	return g.query(ctx, []period{in}, sources, []string{fmt.Sprintf(g.sql.Int, price)}, aggregates, destinations, func() error {
+		if index < 0 {
+			return errNewSubject
+		}
+		row, err := g.row()
+		if err == nil {
+			row.add(&sum, charges[index])
+		}
+		return err
+	})
+}
+
+func (u *Usage) add(sum *Row, price pricing.Charge) {
+	u.Add(sum.Counts, 1)
+	u.TeamAlias, u.KeyAlias = max(u.TeamAlias, sum.Caller.TeamAlias), max(u.KeyAlias, sum.Caller.KeyAlias)
+	switch price.State {
+	case pricing.Priced:
+		charge := price.Rates.Charge(price.Pool, sum.Counts.Tokens)
+		u.Cost, u.UnpricedTokens = u.Cost.Add(charge.Total()), u.UnpricedTokens+charge.UnpricedTokens
+	case pricing.External:
+		u.ExternalUSD = u.ExternalUSD.Add(sum.Counts.GatewayCost.Dollars())
+	default:
+		u.UnpricedTokens += sum.Counts.Tokens.Total()
+	}
+}
+
+// addPercentiles asks about all periods at once, because percentiles do not add up.
+func (g *grouping) addPercentiles(ctx context.Context) error {
+	var aggregates []string
+	var destinations []any
+	lists := make([]string, len(Latencies))
+	for i, m := range Latencies {
+		aggregates, destinations = append(aggregates, fmt.Sprintf(g.sql.Percentiles, g.measureAcross(g.periods, m))), append(destinations, &lists[i])
+	}
+	return g.query(ctx, g.periods, []string{g.layout.Requests.Select(g.Span)}, nil, aggregates, destinations, func() (err error) {
+		if row := g.rows[g.key()]; row != nil { // otherwise its requests were settled after the sums were read
+			for i, list := range lists {
+				err = errors.Join(err, json.Unmarshal([]byte(list), &row.Percentiles[i]))
+			}
+		}
+		return err
+	})
+}

@@ -1,0 +1,113 @@
+package requestlog
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/model/match"
+)
+
+// View is a public name for a query. docs/sql.md describes the columns, which may be added to and not changed.
+type View struct{ Name, Query string }
+
+// selectList is the columns of a view.
+type selectList []string
+
+func (s *selectList) add(name, format string, args ...any) {
+	*s = append(*s, fmt.Sprintf(format, args...)+` AS "`+name+`"`)
+}
+
+func (s *selectList) addFields(d *Dialect, fields []*Field) {
+	for _, f := range fields {
+		switch {
+		case f.Name == "":
+		case f.id != nil:
+			s.add(f.Name, "%s", d.hexOrEmpty(f.Column, len(f.id(new(Row)))))
+		case f.list != nil:
+			s.add(f.Name, d.List, f.expression())
+		default:
+			s.add(f.Name, "%s", f.expression())
+		}
+	}
+}
+
+func (s *selectList) addCost(d *Dialect, cost string) {
+	s.add("currency", "p.currency")
+	s.add("cost", d.Money, cost, CostDecimals)
+	s.add("cost_pico", "%s", cost)
+}
+
+func (s selectList) from(source string) string {
+	return "SELECT " + strings.Join(s, ", ") + " FROM (" + source + ") AS r"
+}
+
+func (d *Dialect) hexOrEmpty(name string, size int) string {
+	return fmt.Sprintf("CASE WHEN %s = %s THEN '' ELSE %s END", column(name), d.Bytes(strings.Repeat("\x00", size)), fmt.Sprintf(d.Hex, column(name)))
+}
+
+// Views returns the public views.
+func (d *Dialect) Views() []View {
+	priced := " " + fmt.Sprintf(d.JoinPrices, d.Prices, join(`r."%" = p."%"`, SubjectFields, " AND "))
+	return []View{
+		{"gputoll_request_log", d.requestColumns().from(d.Requests) + priced},
+		{"gputoll_usage_totals", d.totalColumns().from(d.Totals) + priced},
+		{"gputoll_prices", d.priceColumns().from(d.Prices)},
+	}
+}
+
+// rate is NULL also where a join found no price and, as ClickHouse does, filled in zeros.
+func rate(name string) string {
+	return fmt.Sprintf("CASE WHEN p.pricing = '%s' THEN nullif(p.%s, %d) END", pricing.Priced, name, NoRate)
+}
+
+const nanoDecimals = 9
+
+func (d *Dialect) requestColumns() (s selectList) {
+	s.add("ended", "%s", d.Ended)
+	s.add("started", d.Time, "r.started_ns")
+	s.add("ended_ns", "r.ended_ns")
+	s.addFields(d, Fields)
+	// A spend-log row has no trace, and its key is no span id.
+	s.add("span_id", "CASE WHEN %s = '' THEN '' ELSE %s END", d.hexOrEmpty("trace", len(Row{}.Trace)), d.hexOrEmpty("span", len(Row{}.Span)))
+	s.add("duration_ms", "(r.ended_ns - r.started_ns) / 1e6")
+	for _, phase := range []string{"queue", "first_token", "prefill", "decode"} {
+		s.add(phase+"_ms", "nullif(r.%s_ns, 0) / 1e6", phase)
+	}
+	s.add("pool", "coalesce(p.pool, '')")
+	s.add("pricing", "CASE WHEN r.usage = '%s' THEN '%s' WHEN p.pricing = '%[2]s' AND p.output_rate = %d AND r.output_tokens > 0 THEN '%s' ELSE nullif(p.pricing, '') END",
+		match.UsageNone, pricing.Priced, NoRate, pricing.Unpriced)
+	s.addCost(d, requestCost(tokenCost(rate("input_rate"), rate("cached_rate"), rate("output_rate"))))
+	s.add("gateway_cost_usd", d.Money, "nullif(r.gateway_nano_usd, 0)", nanoDecimals)
+	return s
+}
+
+func (d *Dialect) totalColumns() (s selectList) {
+	s.add("quarter", d.Time, "r.ended_ns")
+	s.addFields(d, TotalFields)
+	s.add("pool", "coalesce(p.pool, '')")
+	s.add("pricing", "nullif(p.pricing, '')")
+	s.add("unpriced_tokens", "CASE WHEN p.pricing = '%s' THEN 0 WHEN %s IS NULL THEN r.input_tokens + r.output_tokens WHEN %s IS NULL THEN r.output_tokens ELSE 0 END",
+		pricing.External, rate("input_rate"), rate("output_rate"))
+	s.addCost(d, tokenCost(rate("input_rate"), rate("cached_rate"), "coalesce("+rate("output_rate")+", 0)"))
+	s.add("external_cost_usd", d.Money, fmt.Sprintf("CASE WHEN p.pricing = '%s' THEN r.gateway_nano_usd END", pricing.External), nanoDecimals)
+	return s
+}
+
+func (d *Dialect) priceColumns() (s selectList) {
+	for _, f := range SubjectFields {
+		if f.Name == "" {
+			s.add(f.Column, "%s", f.expression())
+		}
+	}
+	s.addFields(d, SubjectFields)
+	s.add("valid_from", d.Time, "r.from_ns")
+	s.add("valid_until", d.Time, fmt.Sprintf("nullif(r.until_ns, %d)", allTime.To))
+	for _, name := range []string{"pool", "pricing", "currency"} {
+		s.add(name, "%s", column(name))
+	}
+	for _, names := range [][2]string{{"input", "input"}, {"cached_input", "cached"}, {"output", "output"}} {
+		s.add(names[0]+"_per_million", d.Money, fmt.Sprintf("nullif(r.%s_rate, %d)", names[1], NoRate), rateDecimals)
+	}
+	return s
+}

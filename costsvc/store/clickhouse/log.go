@@ -1,0 +1,129 @@
+package clickhouse
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
+	"github.com/gputoll/gputoll/costsvc/ledger"
+)
+
+var dialect = &requestlog.Dialect{
+	Text: literal, Bytes: literal, Int: "toInt64(%s)", Tuples: "%s",
+	Has: "has(%s, %s)", IsEmpty: "empty(%s)", Unnest: " LEFT ARRAY JOIN %s AS item", Item: "item",
+	// quantilesExact rounds a rank down. Counted from the top, that is the nearest rank.
+	Percentiles: "if(count(%s) = 0, '[]', toString(arrayMap(x -> -x, quantilesExact(0.5, 0.05, 0.01)(-(%[1]s)))))",
+
+	Hex: "lower(hex(%s))", List: "%s", Money: "toDecimal128(%s, %d) / toInt64(1e%[2]d)",
+	Time: "fromUnixTimestamp64Milli(intDiv(%s, 1000000), 'UTC')", Ended: "r.ended",
+	JoinPrices: "ASOF LEFT JOIN (%s) AS p ON %s AND r.ended_ns >= p.from_ns",
+	Prices:     "SELECT " + requestlog.List(`"%"`, requestlog.SubjectFields) + ", " + pricesAs("prices.%s AS %[1]s") + " FROM gputoll_price_lists FINAL ARRAY JOIN prices",
+	Requests:   currentRequests("true"), Totals: quarterTotals(ledger.ByKey, "true"),
+}
+
+func literal(text string) string {
+	var sql strings.Builder
+	for digits := range slices.Chunk([]byte(hex.EncodeToString([]byte(text))), 2) {
+		sql.WriteString(`\x` + string(digits))
+	}
+	return "'" + sql.String() + "'"
+}
+
+func pricesAs(format string) string {
+	var parts []string
+	for _, name := range requestlog.PriceColumns {
+		parts = append(parts, fmt.Sprintf(format, name))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// currentRequests selects the rows that the latest markers, of those that meet a condition, stand for.
+func currentRequests(markers string) string {
+	return "SELECT *, ended FROM gputoll_request_rows WHERE is_request AND version IN " +
+		"(SELECT argMax(version, (pass, version)) FROM gputoll_request_rows WHERE NOT is_request AND " + markers + " GROUP BY ended_ns)"
+}
+
+func requestsIn(span requestlog.Span) string {
+	markers := fmt.Sprintf("ended_ns >= %d AND ended_ns < %d", ledger.BucketOf(span.From).Start(), span.To)
+	return fmt.Sprintf("%s AND ended_ns >= %d AND ended_ns < %d", currentRequests(markers), span.From, span.To)
+}
+
+func unnested(table, time, where string) string {
+	return "SELECT " + time + " AS ended_ns, " + requestlog.List(`totals.% AS "%"`, requestlog.TotalFields) + " FROM " + table + " FINAL ARRAY JOIN totals WHERE " + where
+}
+
+func quarterTotals(grain ledger.Grain, where string) string {
+	return unnested("gputoll_totals", fmt.Sprintf("quarter * %d", ledger.Quarter), fmt.Sprintf("grain = %d AND %s", grain, where))
+}
+
+func bucketTotals(where string) string {
+	return unnested("gputoll_bucket_totals", fmt.Sprintf("bucket * %d", ledger.BucketWidth), where)
+}
+
+// backend implements requestlog.Backend.
+type backend struct{ *Database }
+
+func (b backend) Layout(ctx context.Context) (requestlog.Layout, error) {
+	state, err := b.order.State(ctx)
+	guard := guard(state.Witnesses)
+	quarters := func(grain ledger.Grain) requestlog.Table {
+		return requestlog.Table{Grain: requestlog.Grain(grain), Width: ledger.Quarter, Select: func(span requestlog.Span) string {
+			return quarterTotals(grain, fmt.Sprintf("quarter >= %d AND quarter < %d AND %s", span.From/int64(ledger.Quarter), span.To/int64(ledger.Quarter), guard.quarters()))
+		}}
+	}
+	buckets := requestlog.Table{Grain: requestlog.ByKey, Width: ledger.BucketWidth, Select: func(span requestlog.Span) string {
+		return bucketTotals(fmt.Sprintf("bucket >= %d AND bucket < %d AND %s", ledger.BucketOf(span.From), ledger.BucketOf(span.To), guard.buckets()))
+	}}
+	requests := requestlog.Table{Grain: requestlog.ByRequest, Since: state.Pruned.Start(), Select: func(span requestlog.Span) string {
+		return requestsIn(span) + " AND " + guard.requests()
+	}}
+	return requestlog.Layout{Totals: []requestlog.Table{quarters(ledger.ByTeam), quarters(ledger.ByKey), buckets}, Requests: requests}, err
+}
+
+func (b backend) Query(ctx context.Context, query string, destinations []any, visit func() error) error {
+	destinations = slices.Clone(destinations)
+	for i, destination := range destinations {
+		if id, isID := destination.([]byte); isID {
+			destinations[i] = fixedID(id)
+		}
+	}
+	return b.eachRow(ctx, query, nil, destinations, visit)
+}
+
+type fixedID []byte
+
+// Scan implements sql.Scanner.
+func (id fixedID) Scan(value any) error {
+	bytes, _ := value.(string)
+	if copy(id, bytes) != len(id) {
+		return fmt.Errorf("an id has %d bytes and not %d", len(bytes), len(id))
+	}
+	return nil
+}
+
+func (b backend) BucketsWithID(ctx context.Context, hash uint32) ([]int64, error) {
+	guard, err := b.guard(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return b.numbers(ctx, fmt.Sprintf(`SELECT DISTINCT bucket FROM gputoll_request_ids WHERE hash = %d AND %s ORDER BY bucket DESC`, hash, guard.requests()))
+}
+
+func (b backend) ReplacePrices(ctx context.Context, lists []requestlog.PriceList) error {
+	pass, err := b.order.Next(ctx)
+	if err != nil {
+		return err
+	}
+	var price requestlog.Price
+	prices := newBlock(price.Pointers())
+	columns := "pass, " + requestlog.List(`%`, requestlog.SubjectFields) + ", " + pricesAs("`prices.%s`")
+	return insert(ctx, b.Database, "gputoll_price_lists", columns, lists, func(list requestlog.PriceList) []any {
+		for _, price = range list.Prices {
+			prices.add()
+		}
+		return slices.Concat([]any{int64(pass)}, requestlog.Pointers(requestlog.SubjectFields, list.Subject), prices.arrays())
+	})
+}

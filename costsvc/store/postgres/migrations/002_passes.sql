@@ -1,0 +1,17 @@
+-- +goose Up
+
+-- Under another name, so that a replica of an earlier release can still store sightings, and settle none.
+ALTER TABLE gputoll.inbox RENAME pass TO claim;
+UPDATE gputoll.inbox SET claim = NULL;
+
+-- The passes that are under way, and the last few that have finished.
+CREATE TABLE gputoll.passes (
+    pass     bigint PRIMARY KEY,
+    -- the last of its buckets, by which readers tell that a ClickHouse server has what it wrote
+    bucket   bigint      NOT NULL,
+    -- when another replica may take it over
+    expires  timestamptz NOT NULL,
+    -- whether its sightings are in ClickHouse
+    moved    boolean     NOT NULL DEFAULT false,
+    finished timestamptz
+);

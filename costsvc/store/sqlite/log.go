@@ -1,0 +1,160 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
+	"github.com/gputoll/gputoll/costsvc/ledger"
+	"github.com/gputoll/gputoll/costsvc/store/records"
+)
+
+// The views use only what a plain sqlite3 has.
+var dialect = &requestlog.Dialect{
+	Text:  func(text string) string { return fmt.Sprintf("CAST(x'%x' AS TEXT)", text) },
+	Bytes: func(bytes string) string { return fmt.Sprintf("x'%x'", bytes) },
+	Int:   "%s", Tuples: "VALUES %s",
+	Has: "EXISTS (SELECT 1 FROM json_each(%s) WHERE value = %s)", IsEmpty: "%s IS NULL",
+	Unnest: " LEFT JOIN json_each(%s) AS item", Item: "coalesce(item.value, '')",
+	Percentiles: percentilesFunction + "(%s)",
+
+	Hex: "lower(hex(%s))", List: "coalesce(%s, '[]')", Money: "(%s) / 1e%d",
+	Time:       timeText,
+	Ended:      fmt.Sprintf(timeText, "r.ended_ns"),
+	JoinPrices: "LEFT JOIN (%s) AS p ON %s AND p.from_ns <= r.ended_ns AND r.ended_ns < p.until_ns",
+	Prices:     "SELECT * FROM prices", Requests: allRequests, Totals: quartersByKey.query(),
+}
+
+const (
+	timeText    = "datetime(%[1]s / 1000000000, 'unixepoch') || printf('.%%03d', %[1]s / 1000000 %% 1000)"
+	allRequests = "SELECT * FROM request_rows CROSS JOIN dimensions ON id = dimensions_id"
+)
+
+// backend implements requestlog.Backend.
+type backend struct{ *Store }
+
+func (b backend) Layout(ctx context.Context) (layout requestlog.Layout, err error) {
+	layout.Requests = requestlog.Table{Grain: requestlog.ByRequest, Select: func(span requestlog.Span) string {
+		return fmt.Sprintf("%s WHERE ended_ns >= %d AND ended_ns < %d", allRequests, span.From, span.To)
+	}}
+	var recent ledger.Bucket
+	err = b.Reader.QueryRowContext(ctx, `SELECT (SELECT position FROM cursors WHERE name = ?), coalesce((SELECT position FROM cursors WHERE name = ?), 0)`,
+		string(records.Pruned), string(recentFrom)).Scan(&layout.Requests.Since, &recent)
+	for _, r := range rollups {
+		table := requestlog.Table{Grain: r.grain, Width: r.width, Select: r.within}
+		if r == bucketsByKey {
+			table.Since = recent.Start()
+		}
+		layout.Totals = append(layout.Totals, table)
+	}
+	return layout, err
+}
+
+func (b backend) Query(ctx context.Context, query string, destinations []any, visit func() error) error {
+	return records.EachRow(ctx, b.Reader, query, nil, scanners(destinations), visit)
+}
+
+// scanners adapts the places of lists and ids.
+func scanners(pointers []any) []any {
+	pointers = slices.Clone(pointers)
+	for i, pointer := range pointers {
+		switch p := pointer.(type) {
+		case *[]string:
+			pointers[i] = (*jsonList)(p)
+		case []byte:
+			pointers[i] = fixedID(p)
+		}
+	}
+	return pointers
+}
+
+type jsonList []string
+
+// Scan implements sql.Scanner.
+func (l *jsonList) Scan(value any) error {
+	*l = nil
+	if text, isText := value.(string); isText {
+		return json.Unmarshal([]byte(text), l)
+	}
+	return nil
+}
+
+type fixedID []byte
+
+// Scan implements sql.Scanner.
+func (id fixedID) Scan(value any) error {
+	bytes, _ := value.([]byte)
+	if copy(id, bytes) != len(id) {
+		return fmt.Errorf("an id has %d bytes and not %d", len(bytes), len(id))
+	}
+	return nil
+}
+
+// appendValues appends what some places hold, as arguments of a statement.
+func appendValues(args, pointers []any) []any {
+	for _, pointer := range pointers {
+		switch p := pointer.(type) {
+		case *string:
+			args = append(args, *p)
+		case *int64:
+			args = append(args, *p)
+		case *bool:
+			args = append(args, *p)
+		case *[]string:
+			if args = append(args, nil); len(*p) > 0 {
+				text, _ := json.Marshal(*p) // texts always marshal
+				args[len(args)-1] = string(text)
+			}
+		default:
+			args = append(args, p)
+		}
+	}
+	return args
+}
+
+func placeholders(n int) string { return "(?" + strings.Repeat(", ?", n-1) + ")" }
+
+func (b backend) ReplacePrices(ctx context.Context, lists []requestlog.PriceList) error {
+	subject := requestlog.List(`"%"`, requestlog.SubjectFields)
+	return records.InTransaction(ctx, b.Writer, func(tx *sql.Tx) error {
+		for _, list := range lists {
+			key := slices.Clip(appendValues(nil, requestlog.Pointers(requestlog.SubjectFields, list.Subject)))
+			//nolint:gosec // the names are those of the field table
+			if _, err := tx.ExecContext(ctx, `DELETE FROM prices WHERE (`+subject+`) = `+placeholders(len(key)), key...); err != nil {
+				return err
+			}
+			for _, price := range list.Prices {
+				args := appendValues(key, price.Pointers())
+				//nolint:gosec // likewise
+				_, err := tx.ExecContext(ctx, `INSERT INTO prices (`+subject+`, `+strings.Join(requestlog.PriceColumns, ", ")+`) VALUES `+placeholders(len(args)), args...)
+				if err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// createViews makes them anew where the field table has changed them.
+func (s *Store) createViews(ctx context.Context) error {
+	for _, view := range dialect.Views() {
+		var current bool
+		definition := "CREATE VIEW " + view.Name + " AS " + view.Query
+		err := s.Reader.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE sql = ?)`, definition).Scan(&current)
+		if err == nil && !current {
+			err = records.InTransaction(ctx, s.Writer, func(tx *sql.Tx) error {
+				_, err := tx.ExecContext(ctx, "DROP VIEW IF EXISTS "+view.Name+"; "+definition)
+				return err
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
