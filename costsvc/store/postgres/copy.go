@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/gputoll/gputoll/costsvc/store/records"
 )
@@ -23,24 +22,17 @@ var copied = []struct{ table, columns, which string }{
 
 // CopyRecords adds the rows of an embedded store's small tables, in place of those of an earlier copy.
 func (d *Database) CopyRecords(ctx context.Context, source *sql.DB) error {
-	conn, err := d.Writer.Conn(ctx)
-	if err != nil {
-		return named(err)
-	}
-	defer conn.Close()
-	return named(conn.Raw(func(driver any) error {
-		return pgx.BeginFunc(ctx, driver.(*stdlib.Conn).Conn(), func(tx pgx.Tx) error {
-			for _, c := range copied {
-				if err := copyTable(ctx, source, tx, c.table, c.columns, c.which); err != nil {
-					return err
-				}
+	return named(d.inDriverTransaction(ctx, func(target *conn) error {
+		for _, c := range copied {
+			if err := copyTable(ctx, source, target.Conn.Conn(), c.table, c.columns, c.which); err != nil {
+				return err
 			}
-			return nil
-		})
+		}
+		return nil
 	}))
 }
 
-func copyTable(ctx context.Context, source *sql.DB, tx pgx.Tx, table, columns, which string) error {
+func copyTable(ctx context.Context, source *sql.DB, target *pgx.Conn, table, columns, which string) error {
 	names := strings.Split(columns, ", ")
 	row, destinations := make([]any, len(names)), make([]any, len(names))
 	for i := range row {
@@ -55,9 +47,9 @@ func copyTable(ctx context.Context, source *sql.DB, tx pgx.Tx, table, columns, w
 	if err != nil {
 		return err
 	}
-	if _, err := tx.Exec(ctx, `DELETE FROM `+table+` WHERE `+names[0]+` = ANY($1)`, firsts); err != nil {
+	if _, err := target.Exec(ctx, `DELETE FROM `+schema+`.`+table+` WHERE `+names[0]+` = ANY($1)`, firsts); err != nil {
 		return err
 	}
-	_, err = tx.CopyFrom(ctx, pgx.Identifier{table}, names, pgx.CopyFromRows(rows))
+	_, err = target.CopyFrom(ctx, pgx.Identifier{schema, table}, names, pgx.CopyFromRows(rows))
 	return err
 }

@@ -1,32 +1,25 @@
 // Package postgres keeps what needs transactions in PostgreSQL: statements, cursors, alerts, leases and unsettled sightings.
+//
+// It keeps no session state, because behind a pooler in transaction mode a session is shared with other clients.
+// So every query names its tables' schema, and every setting and lock ends with its transaction.
 package postgres
 
 import (
 	"context"
 	"crypto/tls"
 	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/pressly/goose/v3"
 
 	"github.com/gputoll/gputoll/costsvc/lease"
 	"github.com/gputoll/gputoll/costsvc/store/records"
 	"github.com/gputoll/gputoll/internal/transport/dsn"
 )
 
-//go:embed migrations
-var migrations embed.FS
-
 const (
 	// A schema of its own keeps the tables from LiteLLM's, whose migrations drop what they do not know.
-	schema = "gputoll"
-	// migrationLock is "gputoll" in ASCII.
-	migrationLock  = 0x677075746f6c6c
+	schema         = "gputoll"
 	maxConnections = 8
 )
 
@@ -45,12 +38,9 @@ func New(connection string, secure *tls.Config) (*Database, error) {
 		return nil, err
 	}
 	server.UseTLS(secure)
+	shared := newConnector(*server.Config)
 	open := func(connections int) *sql.DB {
-		db := stdlib.OpenDB(*server.Config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-			// A replica that is cut off in a transaction would otherwise hold its locks for hours.
-			_, err := conn.Exec(ctx, `SET search_path = `+schema+`; SET idle_in_transaction_session_timeout = '30s'`)
-			return err
-		}))
+		db := sql.OpenDB(shared)
 		db.SetMaxOpenConns(connections)
 		db.SetMaxIdleConns(connections)
 		db.SetConnMaxIdleTime(5 * time.Minute)
@@ -60,35 +50,6 @@ func New(connection string, secure *tls.Config) (*Database, error) {
 	return &Database{Tables: records.Tables{Writer: db, Reader: db}, leases: open(2)}, nil
 }
 
-// Migrate brings the schema to this release's and then calls also, while other replicas that start wait.
-func (d *Database) Migrate(ctx context.Context, also func(context.Context) error) error {
-	conn, err := d.Writer.Conn(ctx)
-	if err != nil {
-		return named(err)
-	}
-	defer conn.Close()
-	if _, err := conn.ExecContext(ctx, `SELECT pg_advisory_lock($1)`, migrationLock); err != nil {
-		return named(err)
-	}
-	// If this fails the connection is broken, which frees the lock too.
-	defer func() {
-		_, _ = conn.ExecContext(context.WithoutCancel(ctx), `SELECT pg_advisory_unlock($1)`, migrationLock)
-	}()
-
-	// IF NOT EXISTS would need the right to create even where the schema is there.
-	var exists bool
-	if err = conn.QueryRowContext(ctx, `SELECT to_regnamespace($1) IS NOT NULL`, schema).Scan(&exists); err == nil && !exists {
-		_, err = conn.ExecContext(ctx, `CREATE SCHEMA `+schema)
-	}
-	if err == nil {
-		err = d.Tables.Migrate(ctx, goose.DialectPostgres, migrations)
-	}
-	if err != nil {
-		return named(err)
-	}
-	return also(ctx)
-}
-
 func named(err error) error {
 	if err == nil {
 		return nil
@@ -96,9 +57,9 @@ func named(err error) error {
 	return fmt.Errorf("storage.postgres: %w", err)
 }
 
-// Ping reports whether the server answers.
+// Ping reports whether the server takes writes. It changes nothing.
 func (d *Database) Ping(ctx context.Context) error {
-	_, err := records.Settled.Read(ctx, d.Reader)
+	_, err := d.Writer.ExecContext(ctx, `UPDATE gputoll.cursors SET position = position WHERE false`)
 	return named(err)
 }
 
@@ -107,7 +68,7 @@ func (d *Database) Close() error { return errors.Join(d.Writer.Close(), d.leases
 
 // TakeLease implements lease.Store.
 func (d *Database) TakeLease(ctx context.Context, name lease.Name, holder string, term time.Duration) (bool, error) {
-	err := d.leases.QueryRowContext(ctx, `INSERT INTO leases VALUES ($1, $2, clock_timestamp() + make_interval(secs => $3))
+	err := d.leases.QueryRowContext(ctx, `INSERT INTO gputoll.leases VALUES ($1, $2, clock_timestamp() + make_interval(secs => $3))
 		ON CONFLICT (name) DO UPDATE SET holder = excluded.holder, expires = excluded.expires
 		WHERE leases.holder = excluded.holder OR leases.expires <= clock_timestamp() RETURNING true`, string(name), holder, term.Seconds()).Scan(new(bool))
 	if errors.Is(err, sql.ErrNoRows) {
@@ -118,6 +79,6 @@ func (d *Database) TakeLease(ctx context.Context, name lease.Name, holder string
 
 // ReleaseLease implements lease.Store.
 func (d *Database) ReleaseLease(ctx context.Context, name lease.Name, holder string) error {
-	_, err := d.leases.ExecContext(ctx, `DELETE FROM leases WHERE name = $1 AND holder = $2`, string(name), holder)
+	_, err := d.leases.ExecContext(ctx, `DELETE FROM gputoll.leases WHERE name = $1 AND holder = $2`, string(name), holder)
 	return named(err)
 }

@@ -24,7 +24,7 @@ func saveIntervals(ctx context.Context, tx *sql.Tx, intervals []coverage.Interva
 		if err != nil {
 			return err
 		}
-		_, err = tx.ExecContext(ctx, `INSERT INTO engine_intervals VALUES ($1, $2, $3, $4, $5, $6)
+		_, err = tx.ExecContext(ctx, `INSERT INTO /*gputoll.*/engine_intervals VALUES ($1, $2, $3, $4, $5, $6)
 			ON CONFLICT (track, start, pool) DO UPDATE SET length = excluded.length, replicas = excluded.replicas, tokens = excluded.tokens`,
 			interval.Track, interval.From.UnixMilli(), interval.Pool, interval.Duration().Milliseconds(), interval.Replicas, string(tokens))
 		if err != nil {
@@ -44,7 +44,7 @@ func readIntervals(ctx context.Context, db Querier, where string, args ...any) (
 	var row coverage.Interval
 	var start, length int64
 	var tokens sql.RawBytes
-	err = EachRow(ctx, db, `SELECT track, start, pool, length, replicas, tokens FROM engine_intervals WHERE `+where,
+	err = EachRow(ctx, db, `SELECT track, start, pool, length, replicas, tokens FROM /*gputoll.*/engine_intervals WHERE `+where,
 		args, []any{&row.Track, &start, &row.Pool, &length, &row.Replicas, &tokens}, func() error {
 			row.From, row.To = time.UnixMilli(start), time.UnixMilli(start+length)
 			intervals = append(intervals, row)
@@ -67,7 +67,7 @@ func (t Tables) CompactIntervals(ctx context.Context, before time.Time, merge fu
 		if err != nil || len(intervals) == 0 {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `DELETE FROM engine_intervals WHERE `+fresh, args...); err != nil {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM /*gputoll.*/engine_intervals WHERE `+fresh, args...); err != nil {
 			return err
 		}
 		if err := saveIntervals(ctx, tx, merge(intervals)); err != nil {

@@ -22,11 +22,11 @@ const (
 
 // Read returns the position.
 func (c Cursor) Read(ctx context.Context, db Querier) (position int64, err error) {
-	err = db.QueryRowContext(ctx, `SELECT coalesce(max(position), 0) FROM cursors WHERE name = $1`, string(c)).Scan(&position)
+	err = db.QueryRowContext(ctx, `SELECT coalesce(max(position), 0) FROM /*gputoll.*/cursors WHERE name = $1`, string(c)).Scan(&position)
 	return position, err
 }
 
-const setCursor = `INSERT INTO cursors VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET position = excluded.position`
+const setCursor = `INSERT INTO /*gputoll.*/cursors VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET position = excluded.position`
 
 // Advance moves the cursor, unless that would be backwards.
 func (c Cursor) Advance(ctx context.Context, db Querier, position int64) error {

@@ -1,4 +1,6 @@
 // Package records keeps the small tables that need transactions, in SQL that SQLite and PostgreSQL both understand.
+//
+// Write a table as /*gputoll.*/NAME. SQLite skips the comment, and the connections of package postgres turn it into the schema.
 package records
 
 import (
