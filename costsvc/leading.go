@@ -21,7 +21,7 @@ type term struct {
 	stopped chan<- struct{}
 }
 
-// Run does the background work until the context ends. Of several replicas, only the leader settles, scrapes and alerts.
+// Run does the background work until the context ends. Of several replicas, all settle, and only the leader scrapes and alerts.
 func (s *Service) Run(ctx context.Context) {
 	terms := make(chan term)
 	defer start(ctx, append(s.jobs, func(ctx context.Context) { s.campaign(ctx, terms) })...)()
@@ -55,9 +55,9 @@ func (s *Service) Run(ctx context.Context) {
 func (s *Service) startConfigured(ctx context.Context, leader bool) (stop func()) {
 	jobs := []func(context.Context){s.alerts.pusher.Run, func(ctx context.Context) { s.alerts.sharer.Run(ctx, leader) }}
 	if leader {
-		jobs = append(jobs, s.engines.Run, s.exporter.Run)
+		jobs = append(jobs, s.engines.Run, s.exporter.Run, s.publishPrices)
 	}
-	// With the default intervals this is a little more than the ledger's own, so these jobs never have to settle.
+	// With the default intervals this is a little more than the ledger's own, so these jobs never have to wait.
 	lag := min(s.config.Alerts.Interval, s.config.ScrapeInterval, 15*time.Second) * 4 / 5
 	return start(ledger.Lagging(ctx, lag), jobs...)
 }
@@ -71,7 +71,7 @@ func (s *Service) campaign(ctx context.Context, terms chan<- term) {
 			return nil
 		}
 		if s.replicated {
-			s.logger.Info("This replica leads: it settles, scrapes and alerts")
+			s.logger.Info("This replica leads: it scrapes and alerts")
 		}
 		defer start(held, s.leaderJobs...)()
 		<-stopped
@@ -94,7 +94,7 @@ func (s *Service) campaign(ctx context.Context, terms chan<- term) {
 func (s *Service) addLeadership(context.Context) error {
 	s.leading.Store(!s.replicated) // so that a lone process has all its metrics from the start
 	return s.registry.Register(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "gputoll_leader", Help: "1 on the replica that settles, scrapes and alerts.",
+		Name: "gputoll_leader", Help: "1 on the replica that scrapes and alerts.",
 	}, func() float64 {
 		if s.leading.Load() {
 			return 1

@@ -47,6 +47,7 @@ func (s *Service) configure(cfg *config.Config) error {
 
 	s.config, s.books, s.engines = cfg, s.books.With(cfg.StatementSettings()), s.engines.Successor(s.coverageSettings(cfg))
 	s.books.SetEngines(s.engines)
+	s.configurePrices()
 	s.exporter.Reconfigure(s.metricsSettings())
 	s.configureAlerts(gateways, collectors)
 

@@ -82,7 +82,7 @@ func Open(ctx context.Context, cfg *config.Config, logger *slog.Logger, registry
 
 func (s *Service) addLedger(ctx context.Context) error {
 	retention := s.config.RequestRetention
-	s.leaderJobs = append(s.leaderJobs, func(ctx context.Context) { s.ledger.Run(ctx, retention) })
+	s.jobs = append(s.jobs, func(ctx context.Context) { s.ledger.Run(ctx, retention) })
 	return s.ledger.MarkObserved(ctx, ledger.Range{From: time.Now(), To: time.Now()})
 }
 

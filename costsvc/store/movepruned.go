@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/store/clickhouse"
 )
@@ -43,11 +44,11 @@ func quartersOf(within ledger.Range) (quarters []ledger.Range) {
 func (m *move) copyTotals(ctx context.Context, pass ledger.Cursor, within ledger.Range) error {
 	var all []clickhouse.QuarterTotals
 	for _, quarter := range quartersOf(within) {
-		totals, err := m.from.Totals(ctx, quarter, ledger.ByKey)
+		rows, err := m.from.Log().Totals(ctx, requestlog.SpanOf(quarter.From, quarter.To), requestlog.ByKey)
 		if err != nil {
 			return err
 		}
-		all = append(all, clickhouse.QuarterTotals{Quarter: ledger.QuarterOf(quarter.From), Totals: totals})
+		all = append(all, clickhouse.QuarterTotals{Quarter: ledger.QuarterOf(quarter.From), Rows: rows})
 	}
 	return m.to.ReplaceQuarters(ctx, pass, all)
 }

@@ -54,6 +54,8 @@ type Backend interface {
 	BucketsWithID(ctx context.Context, hash uint32) ([]int64, error)
 	// BucketsWithSightings returns those from first to last, in order.
 	BucketsWithSightings(ctx context.Context, first, last int64) ([]int64, error)
+	// ClosedMonths returns their names, in order.
+	ClosedMonths(ctx context.Context) ([]string, error)
 	// ReplacePrices stores all prices of some subjects.
 	ReplacePrices(ctx context.Context, lists []PriceList) error
 	// RewriteSightings replaces the data of each stored chunk for which rewrite returns any.

@@ -112,6 +112,10 @@ func (b backend) BucketsWithID(ctx context.Context, hash uint32) ([]int64, error
 	return b.numbers(ctx, fmt.Sprintf(`SELECT DISTINCT bucket FROM gputoll_request_ids WHERE hash = %d AND %s ORDER BY bucket DESC`, hash, guard.requests()))
 }
 
+func (b backend) ClosedMonths(ctx context.Context) ([]string, error) {
+	return b.order.ClosedMonths(ctx)
+}
+
 func (b backend) ReplacePrices(ctx context.Context, lists []requestlog.PriceList) error {
 	pass, err := b.order.Next(ctx)
 	if err != nil {

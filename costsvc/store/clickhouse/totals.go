@@ -33,6 +33,8 @@ func totalsArrays(rows []*requestlog.Row) []any {
 type QuarterTotals struct {
 	Quarter int64
 	Totals  ledger.Totals
+	// Rows are added to Totals, and have every field that is kept.
+	Rows []*requestlog.Row
 }
 
 func (d *Database) add(ctx context.Context, totals ledger.Totals, grain ledger.Grain, source string) error {
@@ -73,7 +75,7 @@ func (d *Database) refreshQuarters(ctx context.Context, pass ledger.Cursor, writ
 		for some := range slices.Chunk(slices.Compact(quarters), quartersAtOnce) {
 			sums, err := d.sumQuarters(ctx, some, own)
 			if err == nil {
-				err = d.replaceQuarters(ctx, max(version, pass), sums)
+				err = d.ReplaceQuarters(ctx, max(version, pass), sums)
 			}
 			if err != nil {
 				return err
@@ -83,17 +85,11 @@ func (d *Database) refreshQuarters(ctx context.Context, pass ledger.Cursor, writ
 	return nil
 }
 
-// quarterRows are the totals of one quarter, at the finest grain.
-type quarterRows struct {
-	quarter int64
-	rows    []*requestlog.Row
-}
-
 // sumQuarters takes the quarters in order.
-func (d *Database) sumQuarters(ctx context.Context, quarters []int64, guard guard) ([]quarterRows, error) {
-	sums := make([]quarterRows, len(quarters))
+func (d *Database) sumQuarters(ctx context.Context, quarters []int64, guard guard) ([]QuarterTotals, error) {
+	sums := make([]QuarterTotals, len(quarters))
 	for i, quarter := range quarters {
-		sums[i].quarter = quarter
+		sums[i].Quarter = quarter
 	}
 	source := bucketTotals(fmt.Sprintf("bucket >= %d AND bucket < %d AND intDiv(bucket, %d) IN %s AND %s",
 		quarters[0]*bucketsPerQuarter, (quarters[len(quarters)-1]+1)*bucketsPerQuarter, bucketsPerQuarter, list(quarters), guard.buckets()))
@@ -104,29 +100,21 @@ func (d *Database) sumQuarters(ctx context.Context, quarters []int64, guard guar
 	var row requestlog.Row
 	return sums, d.eachRow(ctx, query, nil, slices.Concat([]any{&quarter}, requestlog.Pointers(keys, &row), requestlog.Pointers(requestlog.Sums, &row)), func() error {
 		i, _ := slices.BinarySearch(quarters, quarter)
-		sums[i].rows = append(sums[i].rows, new(row))
+		sums[i].Rows = append(sums[i].Rows, new(row))
 		return nil
 	})
 }
 
 // ReplaceQuarters stores totals at every grain.
 func (d *Database) ReplaceQuarters(ctx context.Context, pass ledger.Cursor, quarters []QuarterTotals) error {
-	sums := make([]quarterRows, len(quarters))
-	for i, q := range quarters {
-		sums[i] = quarterRows{q.Quarter, q.Totals.Rows()}
-	}
-	return d.replaceQuarters(ctx, pass, sums)
-}
-
-func (d *Database) replaceQuarters(ctx context.Context, pass ledger.Cursor, quarters []quarterRows) error {
 	var rows [][]any
 	for _, grain := range ledger.Grains {
 		for _, q := range quarters {
 			totals := requestlog.NewTotals(requestlog.Grain(grain))
-			for _, row := range q.rows {
+			for _, row := range append(q.Totals.Rows(), q.Rows...) {
 				totals.Add(row)
 			}
-			rows = append(rows, append([]any{int64(grain), q.quarter, int64(pass)}, totalsArrays(totals.Rows)...))
+			rows = append(rows, append([]any{int64(grain), q.Quarter, int64(pass)}, totalsArrays(totals.Rows)...))
 		}
 	}
 	return insert(ctx, d, "gputoll_totals", "grain, quarter, pass, "+totalsColumns, rows, slices.Clip)

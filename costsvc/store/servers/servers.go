@@ -15,6 +15,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/store/clickhouse"
+	"github.com/gputoll/gputoll/costsvc/store/internal/logreader"
 	"github.com/gputoll/gputoll/costsvc/store/internal/passes"
 	"github.com/gputoll/gputoll/costsvc/store/postgres"
 	"github.com/gputoll/gputoll/costsvc/store/records"
@@ -48,7 +49,9 @@ func Open(ctx context.Context, settings config.Storage, secure *tls.Config) (*St
 		return nil, errors.Join(fmt.Errorf("storage.clickhouse: %w", err), s.inPostgres.Close())
 	}
 	s.closing, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	s.Share(passes.Order{State: s.Passes().State, Next: s.NextPass})
+	s.Share(passes.Order{State: s.Passes().State, Next: s.NextPass, ClosedMonths: func(ctx context.Context) ([]string, error) {
+		return logreader.ClosedMonths(ctx, s.Reader)
+	}})
 	if err = s.inPostgres.Migrate(ctx, s.inClickHouse.Migrate); err == nil {
 		err = s.requireInStep(ctx)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/store/internal/logreader"
+	"github.com/gputoll/gputoll/costsvc/store/records"
 )
 
 // LastChunk returns the Position of the newest chunk, even if that is pruned, or 0.
@@ -27,7 +28,7 @@ func (s *Store) ChunksAfter(ctx context.Context, after, through ledger.Cursor, l
 func (s *Store) BucketsFrom(ctx context.Context, first ledger.Bucket, limit int) (buckets []ledger.Derived, err error) {
 	err = logreader.Buckets(ctx, s.Log(), first, math.MaxInt64, func(derived ledger.Derived) error {
 		if limit <= 0 && len(buckets) > 0 && derived.Bucket.Quarter() != buckets[len(buckets)-1].Bucket.Quarter() {
-			return logreader.ErrEnough
+			return records.ErrEnough
 		}
 		buckets, limit = append(buckets, derived), limit-derived.Count
 		return nil

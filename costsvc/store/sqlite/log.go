@@ -10,6 +10,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger"
+	"github.com/gputoll/gputoll/costsvc/store/internal/logreader"
 	"github.com/gputoll/gputoll/costsvc/store/records"
 )
 
@@ -117,6 +118,10 @@ func appendValues(args, pointers []any) []any {
 }
 
 func placeholders(n int) string { return "(?" + strings.Repeat(", ?", n-1) + ")" }
+
+func (b backend) ClosedMonths(ctx context.Context) ([]string, error) {
+	return logreader.ClosedMonths(ctx, b.Reader)
+}
 
 func (b backend) ReplacePrices(ctx context.Context, lists []requestlog.PriceList) error {
 	subject := requestlog.List(`"%"`, requestlog.SubjectFields)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger"
+	"github.com/gputoll/gputoll/costsvc/store/records"
 	"github.com/gputoll/gputoll/internal/model/match"
 )
 
@@ -35,16 +36,21 @@ func (r Methods) Totals(ctx context.Context, within ledger.Range, grain ledger.G
 	return ledger.TotalsOf(rows, grain), err
 }
 
+// ClosedMonths is that of requestlog.Backend.
+func ClosedMonths(ctx context.Context, db records.Querier) (months []string, err error) {
+	var month string
+	err = records.EachRow(ctx, db, `SELECT DISTINCT month FROM /*gputoll.*/statements ORDER BY month`, nil, []any{&month},
+		func() error { months = append(months, month); return nil })
+	return months, err
+}
+
 // SpanOf returns the time from one bucket to another, both included.
 func SpanOf(first, last ledger.Bucket) requestlog.Span {
 	const latest = ledger.Bucket(math.MaxInt64/int64(ledger.BucketWidth) - 1)
 	return requestlog.Span{From: min(first, latest).Start(), To: (min(last, latest) + 1).Start()}
 }
 
-// ErrEnough ends Buckets without a failure.
-var ErrEnough = errors.New("enough buckets")
-
-// Buckets visits those from first to last that have requests, in order.
+// Buckets visits those from first to last that have requests, in order, until visit returns records.ErrEnough.
 func Buckets(ctx context.Context, log *requestlog.Log, first, last ledger.Bucket, visit func(ledger.Derived) error) error {
 	var requests []*match.Request
 	flush := func() error {
@@ -64,7 +70,7 @@ func Buckets(ctx context.Context, log *requestlog.Log, first, last ledger.Bucket
 	if err == nil {
 		err = flush()
 	}
-	if errors.Is(err, ErrEnough) {
+	if errors.Is(err, records.ErrEnough) {
 		return nil
 	}
 	return err
@@ -76,7 +82,7 @@ func (r Methods) Requests(ctx context.Context, first, last ledger.Bucket, visit 
 		if more, err := visit(bucket.Requests); more || err != nil {
 			return err
 		}
-		return ErrEnough
+		return records.ErrEnough
 	})
 }
 

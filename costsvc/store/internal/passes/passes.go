@@ -28,12 +28,16 @@ type State struct {
 type Order struct {
 	State func(context.Context) (State, error)
 	Next  func(context.Context) (ledger.Cursor, error)
+	// ClosedMonths is that of requestlog.Backend.
+	ClosedMonths func(context.Context) ([]string, error)
 }
 
 // Unshared is the order of a ClickHouse that one process has to itself.
 var Unshared = Order{
 	State: func(context.Context) (State, error) { return State{}, nil },
 	Next:  func(context.Context) (ledger.Cursor, error) { return ledger.Cursor(time.Now().UnixMicro()), nil },
+
+	ClosedMonths: func(context.Context) ([]string, error) { return nil, nil },
 }
 
 // Queue is PostgreSQL's side of a pass, between its claim and its end.
