@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -61,7 +62,15 @@ func runContract(t *testing.T, k kind) {
 		"recordings in any order":  orderSplitsAndRepeatsOfTheRecordingsDoNotMatter,
 		"far sightings":            orderDoesNotMatterForSightingsThatLieFarApart,
 		"totals of any range":      totalsOfAnyRangeEqualItsRequests,
-		"every field of a total":   everyFieldOfATotalIsKept,
+		"every field of a request": everyFieldOfARequestIsKept,
+		"recurring ids":            orderDoesNotMatterWhenIDsRecur,
+		"replicas at once":         replicasThatSettleAtOnceWriteTheSameRows,
+		"work for a recurring id":  oneMoreRequestReadsLittleWhateverItsID,
+		"readers":                  readersLeaveTheSettlingToRun,
+		"usage queries":            usageEqualsItsRequests,
+		"request queries":          requestsAreFilteredSortedAndPaged,
+		"rederiving":               rederivingMendsWhatOtherRulesStored,
+		"forgetting":               forgettingKeepsTheTotals,
 		"finding":                  idsAreFoundNewestFirst,
 		"pruning":                  pruningKeepsTheTotals,
 		"observed time":            observedTimeIsMarkedOrUsed,
@@ -142,15 +151,27 @@ func totalsOfAnyRangeEqualItsRequests(t *testing.T, k kind) {
 	require.Greater(t, revision(), before)
 }
 
-func everyFieldOfATotalIsKept(t *testing.T, k kind) {
-	s, want := k.open(t), make(ledger.Totals)
-	want.Add(distinct[ledger.Dimensions](), distinct[ledger.Counts](), 1)
-	derived := ledger.Derive(ledger.BucketOf(monthEnd.UnixNano()), nil)
-	derived.Count, derived.Totals = 1, want
+func everyFieldOfARequestIsKept(t *testing.T, k kind) {
+	s, request := k.open(t), distinct[match.Request]()
+	request.End = monthEnd.UnixNano()
+	twin := request
+	twin.CallID = "ends in the same nanosecond, with the same ids"
+	derived := ledger.Derive(ledger.BucketOf(request.End), []*match.Request{&request, &twin})
 	require.NoError(t, s.Settle(t.Context(), []ledger.Derived{derived}, 1))
-	for _, length := range []time.Duration{ledger.BucketWidth, ledger.Quarter} {
-		require.Equal(t, want, totals(t, s, ledger.Range{From: monthEnd, To: monthEnd.Add(length)}, ledger.ByKey))
+	require.Equal(t, []*match.Request{&request, &twin}, ledgertest.Requests(t, ledgertest.On(s)))
+	for _, length := range []time.Duration{time.Second, ledger.BucketWidth, ledger.Quarter, time.Hour, 24 * time.Hour} {
+		require.Equal(t, derived.Totals, totals(t, s, ledger.Range{From: monthEnd, To: monthEnd.Add(length)}, ledger.ByKey))
 	}
+
+	visited := 0
+	visit := func(packed ledger.Packed) (bool, error) {
+		visited++
+		require.Equal(t, derived.Requests, packed)
+		return true, nil
+	}
+	require.NoError(t, s.Requests(t.Context(), 0, math.MaxInt64, visit))
+	require.NoError(t, s.RequestsWithID(t.Context(), derived.IDs[0], visit))
+	require.Equal(t, 2, visited)
 }
 
 func idsAreFoundNewestFirst(t *testing.T, k kind) {

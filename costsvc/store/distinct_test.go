@@ -17,6 +17,10 @@ func distinct[T any]() (value T) {
 			}
 		case reflect.String:
 			v.SetString(fmt.Sprintf("'\\\x00\xff é %d", n))
+		case reflect.Slice:
+			v.Set(reflect.ValueOf([]string{fmt.Sprintf("'\\\x00\" é %d", n), "<b>"}))
+		case reflect.Array:
+			v.Index(0).SetUint(uint64(n))
 		case reflect.Bool:
 			v.SetBool(true)
 		default:

@@ -38,7 +38,7 @@ func TestServersTakeOverAnEmbeddedStore(t *testing.T) {
 	t.Run("an empty store", func(t *testing.T) { require.Zero(t, newMigration(t, k).finish()) })
 	for what, statement := range map[string]string{
 		"totals":    "INSERT INTO gputoll_totals SELECT * REPLACE (pass + 1 AS pass, arrayMap(n -> n + 1, `totals.failed`) AS `totals.failed`) FROM gputoll_totals",
-		"requests":  "ALTER TABLE gputoll_requests DROP PARTITION ID '202611'",
+		"requests":  "ALTER TABLE gputoll_request_rows DROP PARTITION ID '202611'",
 		"sightings": "ALTER TABLE gputoll_sightings DROP PARTITION ID '202611'",
 	} {
 		t.Run("altered "+what, func(t *testing.T) { anAlteredCopyIsNotServed(newMigration(t, k), what, statement) })

@@ -21,9 +21,31 @@ import (
 	"github.com/gputoll/gputoll/processors/normalizeprocessor"
 )
 
-// requireSameLedger records the sightings shuffled, split and repeated, settling at random,
-// and requires the ledger to hold what the rules make of them all at once.
+// requireSameLedger records the sightings shuffled, split and repeated, settling at random.
 func requireSameLedger(t *testing.T, s store.Store, random *rand.Rand, sightings []*sighting.Sighting) {
+	t.Helper()
+	sent, books := shuffledWithRepeats(random, sightings), ledgertest.On(s)
+	for len(sent) > 0 {
+		n := min(len(sent), 1+random.IntN(max(20, len(sightings)/8)))
+		require.NoError(t, books.Record(t.Context(), sent[:n]))
+		if sent = sent[n:]; len(sent) == 0 || random.IntN(3) > 0 {
+			require.NoError(t, books.Settle(t.Context()))
+		}
+	}
+	requireRequestsOf(t, s, sightings)
+}
+
+func shuffledWithRepeats(random *rand.Rand, sightings []*sighting.Sighting) []*sighting.Sighting {
+	sent := slices.Clone(sightings)
+	for range len(sightings) / 4 {
+		sent = append(sent, sightings[random.IntN(len(sightings))])
+	}
+	random.Shuffle(len(sent), func(i, j int) { sent[i], sent[j] = sent[j], sent[i] })
+	return sent
+}
+
+// requireRequestsOf requires a store to hold what the rules make of the sightings all at once.
+func requireRequestsOf(t *testing.T, s store.Store, sightings []*sighting.Sighting) {
 	t.Helper()
 	var want []*match.Request
 	wantTotals := make(ledger.Totals)
@@ -36,21 +58,7 @@ func requireSameLedger(t *testing.T, s store.Store, random *rand.Rand, sightings
 	}
 	slices.SortFunc(want, func(a, b *match.Request) int { return ledger.Compare(a.ID, b.ID) })
 
-	sent := slices.Clone(sightings)
-	for range len(sightings) / 4 {
-		sent = append(sent, sightings[random.IntN(len(sightings))])
-	}
-	random.Shuffle(len(sent), func(i, j int) { sent[i], sent[j] = sent[j], sent[i] })
-	books := ledgertest.On(s)
-	for len(sent) > 0 {
-		n := min(len(sent), 1+random.IntN(max(20, len(sightings)/8)))
-		require.NoError(t, books.Record(t.Context(), sent[:n]))
-		if sent = sent[n:]; len(sent) == 0 || random.IntN(3) > 0 {
-			require.NoError(t, books.Settle(t.Context()))
-		}
-	}
-
-	require.Equal(t, want, ledgertest.Requests(t, books))
+	require.Equal(t, want, ledgertest.Requests(t, ledgertest.On(s)))
 	totals, err := s.Totals(t.Context(), ledgertest.AllTime, ledger.ByKey)
 	require.NoError(t, err)
 	require.Equal(t, wantTotals, totals)
@@ -123,6 +131,46 @@ func farApart(random *rand.Rand) []*sighting.Sighting {
 		call.ResponseID = ""
 	case 7: // the engine's clock is off
 		engine.Start, engine.End = engine.Start+long, engine.End+long
+	}
+	return all
+}
+
+func orderDoesNotMatterWhenIDsRecur(t *testing.T, k kind) {
+	for seed := range k.seeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 9))
+			requireSameLedger(t, k.open(t), random, recurring(random))
+		})
+	}
+}
+
+// recurring makes traffic under one id: calls short and long, halves, cache hits, skewed clocks and lost spans.
+func recurring(random *rand.Rand) (all []*sighting.Sighting) {
+	spread := int64(time.Minute) << random.IntN(7)
+	for range 60 {
+		call := ledgertest.Call("a", spantest.Epoch.Add(time.Duration(random.Int64N(spread))))
+		long := random.Int64N(int64(time.Minute))
+		call.ResponseID = "chatcmpl-fixed"
+		engine := ledgertest.Engine(call)
+		switch random.IntN(10) {
+		case 0:
+			call.Start = call.End - 1e6
+			all = append(all, call)
+		case 1:
+			all = append(all, call)
+		case 2:
+			all = append(all, engine)
+		case 3:
+			call.Start -= long
+			prefill := ledgertest.Engine(call)
+			prefill.End, prefill.Tokens.Output = call.End-long, 1
+			all = append(all, call, prefill, engine)
+		case 4:
+			engine.Start, engine.End = engine.Start+long-30e9, engine.End+long-30e9
+			all = append(all, call, engine)
+		default:
+			all = append(all, call, engine)
+		}
 	}
 	return all
 }

@@ -36,6 +36,9 @@ func TestServers(t *testing.T) {
 		"replicas start together": replicasStartTogether,
 		"a repeated insert":       aRepeatedInsertCountsOnceMergedOrNot,
 		"a pass cut short":        aPassThatIsCutShortOrOvertakenChangesNothing,
+		"own buckets":             replicasClaimBucketsOfTheirOwn,
+		"many partitions":         oneBacklogMayTouchAnyNumberOfPartitions,
+		"a server that is down":   aStartWithNothingToChangeSendsNoDDL,
 		"out of step":             aClickHouseThatLacksUsageIsRefused,
 		"a newer schema":          aNewerSchemaIsRefused,
 		"a full inbox":            aFullInboxRefusesUntilItIsSettled,
@@ -60,7 +63,7 @@ func replicasStartTogether(t *testing.T, k kind) {
 	require.Len(t, ledgertest.Requests(t, ledgertest.On(open(t, cfg))), 6)
 }
 
-var tables = []string{"gputoll_sightings", "gputoll_requests", "gputoll_totals"}
+var tables = []string{"gputoll_sightings", "gputoll_request_rows", "gputoll_bucket_totals", "gputoll_totals"}
 
 // answers are all that a ledger says, at every level of its totals.
 func answers(t *testing.T, s store.Store) []any {
@@ -75,12 +78,12 @@ func aRepeatedInsertCountsOnceMergedOrNot(t *testing.T, k kind) {
 	cfg, reference := k.config(t), embedded.open(t)
 	s := open(t, cfg)
 	conn := servertest.DialClickHouse(t, string(cfg.Storage.ClickHouse))
-	each := func(statement string) {
+	each := func(statement string, tables ...string) {
 		for _, table := range tables {
 			require.NoError(t, conn.Exec(t.Context(), strings.ReplaceAll(statement, "%", table)))
 		}
 	}
-	each("SYSTEM STOP MERGES %")
+	each("SYSTEM STOP MERGES %", tables...)
 	calls := scattered(rand.New(rand.NewPCG(1, 6)), 200, 2*time.Minute)
 	var engines []*sighting.Sighting
 	for _, call := range calls {
@@ -90,17 +93,18 @@ func aRepeatedInsertCountsOnceMergedOrNot(t *testing.T, k kind) {
 		record(t, ledgertest.On(s), batch...)
 		record(t, ledgertest.On(reference), batch...)
 	}
-	each("INSERT INTO % SELECT * FROM %")
+	each("INSERT INTO % SELECT * REPLACE (bitNot(version) AS version) FROM %", "gputoll_request_rows")
+	each("INSERT INTO % SELECT * FROM %", "gputoll_sightings", "gputoll_bucket_totals", "gputoll_totals")
 	var rows, buckets uint64
 	count := func() {
-		require.NoError(t, conn.QueryRow(t.Context(), "SELECT count(), uniqExact(bucket) FROM gputoll_requests").Scan(&rows, &buckets))
+		require.NoError(t, conn.QueryRow(t.Context(), "SELECT count(), uniqExact(ended_ns) FROM gputoll_request_rows WHERE NOT is_request").Scan(&rows, &buckets))
 	}
 	count()
 	require.Greater(t, rows, 3*buckets)
 	require.Equal(t, answers(t, reference), answers(t, s))
 
-	each("SYSTEM START MERGES %")
-	each("OPTIMIZE TABLE % FINAL")
+	each("SYSTEM START MERGES %", tables...)
+	each("OPTIMIZE TABLE % FINAL", tables...)
 	count()
 	require.Equal(t, buckets, rows)
 	require.Equal(t, answers(t, reference), answers(t, s))
@@ -138,6 +142,85 @@ func aPassThatIsCutShortOrOvertakenChangesNothing(t *testing.T, k kind) {
 
 	require.NoError(t, paused.wake(t.Context()))
 	require.Equal(t, answers(t, reference), answers(t, s))
+}
+
+func replicasClaimBucketsOfTheirOwn(t *testing.T, k kind) {
+	cfg := k.config(t)
+	first, second := open(t, cfg), open(t, cfg)
+	calls := []*sighting.Sighting{ledgertest.Call("a", monthEnd), ledgertest.Call("a", monthEnd.Add(time.Hour))}
+	require.NoError(t, ledgertest.On(first).Record(t.Context(), calls))
+	claim := func(ctx context.Context, s store.Store) []ledger.Bucket {
+		backlog, err := s.Backlog(ctx, 1)
+		require.NoError(t, err)
+		return backlog.Buckets
+	}
+	ctx, giveUp := context.WithCancel(t.Context())
+	require.Equal(t, []ledger.Bucket{ledger.BucketOf(calls[0].End)}, claim(ctx, first))
+	require.NoError(t, ledgertest.On(second).Record(t.Context(), []*sighting.Sighting{ledgertest.Engine(calls[0])}), "in the bucket that is taken")
+	require.Equal(t, []ledger.Bucket{ledger.BucketOf(calls[1].End), ledger.BucketOf(calls[0].End) - 1}, append(claim(ctx, second), claim(ctx, second)...))
+	require.NoError(t, ledgertest.On(second).Record(t.Context(), calls))
+	require.Empty(t, claim(ctx, second))
+	giveUp()
+	require.Len(t, ledgertest.Requests(t, ledgertest.On(second)), 2)
+}
+
+func oneBacklogMayTouchAnyNumberOfPartitions(t *testing.T, k kind) {
+	cfg := k.config(t)
+	cfg.Storage.ClickHouse += "?max_partitions_per_insert_block=100"
+	var calls []*sighting.Sighting
+	for day := range 120 {
+		calls = append(calls, ledgertest.Call("a", monthEnd.AddDate(0, 0, -day)))
+	}
+	s := open(t, cfg)
+	record(t, ledgertest.On(s), calls...)
+	requireRequestsOf(t, s, calls)
+}
+
+// No such cluster exists, so any statement ON CLUSTER would fail, as it would block with a server down.
+func aStartWithNothingToChangeSendsNoDDL(t *testing.T, k kind) {
+	cfg := k.config(t)
+	open(t, cfg)
+	cfg.Storage.Cluster = "unreachable"
+	record(t, ledgertest.On(open(t, cfg)), ledgertest.Call("a", monthEnd))
+	require.NoError(t, servertest.DialClickHouse(t, string(cfg.Storage.ClickHouse)).Exec(t.Context(), "DROP VIEW gputoll_prices"))
+	_, err := store.Open(t.Context(), cfg)
+	require.Error(t, err, "a change does go to the cluster")
+}
+
+// Each table is set back in turn, as on a replica that has not fetched its latest part.
+func TestServersThatLagAreNeverRead(t *testing.T) {
+	k := onServers(t)
+	for _, table := range tables {
+		t.Run(table, func(t *testing.T) {
+			cfg, random := k.config(t), rand.New(rand.NewPCG(1, 10))
+			s := open(t, cfg)
+			books, conn := ledgertest.On(s), servertest.DialClickHouse(t, string(cfg.Storage.ClickHouse))
+			exec := func(statement string) {
+				require.NoError(t, conn.Exec(t.Context(), strings.ReplaceAll(statement, "%", table)))
+			}
+			calls := scattered(random, 77, time.Minute)
+			record(t, books, calls[:38]...)
+			exec("CREATE TABLE lagging AS %")
+			exec("INSERT INTO lagging SELECT * FROM %")
+			record(t, books, calls[38:76]...)
+			exec("EXCHANGE TABLES lagging AND %")
+
+			_, ofQuarters := s.Totals(t.Context(), ledgertest.AllTime, ledger.ByTeam)
+			_, ofBuckets := s.Totals(t.Context(), ledger.Range{From: monthEnd, To: monthEnd.Add(time.Minute)}, ledger.ByTeam)
+			_, ofRequests := books.Find(t.Context(), calls[0].ResponseID)
+			require.NoError(t, books.Record(t.Context(), calls[76:]))
+			var ofPass error
+			if table != "gputoll_request_rows" { // a pass reads all others
+				ofPass = books.Settle(t.Context())
+				require.ErrorContains(t, ofPass, "a replica that lags")
+			}
+			refused := map[string]error{"gputoll_totals": ofQuarters, "gputoll_bucket_totals": ofBuckets, "gputoll_request_rows": ofRequests, "gputoll_sightings": ofPass}
+			require.ErrorContains(t, refused[table], "a replica that lags")
+
+			exec("EXCHANGE TABLES lagging AND %")
+			requireRequestsOf(t, s, calls)
+		})
+	}
 }
 
 func aClickHouseThatLacksUsageIsRefused(t *testing.T, k kind) {

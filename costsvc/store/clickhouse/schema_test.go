@@ -3,7 +3,6 @@
 package clickhouse
 
 import (
-	"cmp"
 	"io/fs"
 	"os"
 	"strings"
@@ -14,8 +13,8 @@ import (
 	"github.com/gputoll/gputoll/internal/testutil/servertest"
 )
 
-// No test has a cluster, so the server only parses these.
-func TestServersParseTheSchemaOfACluster(t *testing.T) {
+// No test has a cluster, a Replicated database or ClickHouse Cloud, so the server only parses these.
+func TestServersParseTheSchemaOfEveryTopology(t *testing.T) {
 	dsn := os.Getenv("GPUTOLL_TEST_CLICKHOUSE")
 	if dsn == "" {
 		dsn = servertest.StartClickHouse(t).DSN()
@@ -33,15 +32,28 @@ func TestServersParseTheSchemaOfACluster(t *testing.T) {
 		require.NoError(t, err)
 		schema += ";" + string(text)
 	}
-	for cluster, quoted := range map[string]string{"main": "", "eu-1.main": "`eu-1.main`", "{cluster}": "`{cluster}`"} {
-		statements, err := render(schema, cluster)
+	const ownPath, noPath = "ReplicatedReplacingMergeTree('/clickhouse/gputoll/{database}/{table}', ", "ReplicatedReplacingMergeTree(pass)"
+	for kind, want := range map[topology]struct{ onCluster, engine string }{
+		{cluster: "main"}:                   {"main", ownPath},
+		{cluster: "eu-1.main"}:              {"`eu-1.main`", ownPath},
+		{cluster: "{cluster}"}:              {"`{cluster}`", ownPath},
+		{replicated: true}:                  {"", noPath},
+		{replicated: true, cluster: "main"}: {"", noPath},
+		{cloud: true, cluster: "default"}:   {"", "ReplacingMergeTree(pass)"},
+	} {
+		statements, err := kind.render(schema)
 		require.NoError(t, err)
-		require.Len(t, statements, strings.Count(schema, "CREATE TABLE"))
-		for _, statement := range append(statements, createDatabase("`a b`", cluster)) {
-			require.Contains(t, parsed(statement), " ON CLUSTER "+cmp.Or(quoted, cluster))
-		}
-		for _, statement := range statements {
-			require.Contains(t, parsed(statement), " ENGINE = ReplicatedReplacingMergeTree('/clickhouse/gputoll/{database}/{table}', ")
+		require.Len(t, statements, strings.Count(schema, "CREATE TABLE")+strings.Count(schema, "ALTER TABLE"))
+		for _, statement := range append(statements, createDatabase("`a b`", kind)) {
+			formatted := strings.ReplaceAll(parsed(statement), "(version)", "(pass)")
+			if _, cluster, _ := strings.Cut(formatted, " ON CLUSTER "); want.onCluster == "" {
+				require.Empty(t, cluster)
+			} else {
+				require.True(t, strings.HasPrefix(cluster, want.onCluster), formatted)
+			}
+			if strings.HasPrefix(formatted, "CREATE TABLE") {
+				require.Contains(t, formatted, " ENGINE = "+want.engine)
+			}
 		}
 	}
 }
