@@ -52,7 +52,7 @@ func (s *Service) configure(cfg *config.Config) error {
 
 	server := &api.Server{
 		Ledger: s.ledger, Books: s.books, Tariff: cfg.Tariff, Logger: s.logger, Metrics: prometheus.GathererFunc(s.gather),
-		TraceURL: cfg.TraceURL, Keeps: cfg.SamplingConfig().Keeps,
+		TraceURL: cfg.TraceURL, Keeps: cfg.SamplingPolicy().Keeps,
 	}
 	server.AddCoverage(s.engines)
 	server.AddAlerts(s.alerts.engine)

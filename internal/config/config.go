@@ -13,10 +13,8 @@ import (
 	"github.com/gputoll/gputoll/costsvc/costcentre"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/costsvc/statement"
-	"github.com/gputoll/gputoll/processors/correlateprocessor"
-	"github.com/gputoll/gputoll/processors/redactprocessor"
-	"github.com/gputoll/gputoll/processors/samplingprocessor"
-	"github.com/gputoll/gputoll/processors/servicenameprocessor"
+	"github.com/gputoll/gputoll/internal/model/sampling"
+	"github.com/gputoll/gputoll/internal/model/settings"
 )
 
 // Config is the whole file.
@@ -34,13 +32,13 @@ type Config struct {
 	// RequestRetention is how long single requests are kept. Zero is for ever.
 	RequestRetention time.Duration `yaml:"request_retention"`
 
-	Content      redactprocessor.Content     `yaml:"content"`
-	Langfuse     Langfuse                    `yaml:"langfuse"`
-	Sampling     Sampling                    `yaml:"sampling"`
-	Teams        map[string]Team             `yaml:"teams"`
-	ServiceNames []servicenameprocessor.Rule `yaml:"service_names"`
-	Correlate    Correlate                   `yaml:"correlate"`
-	Queues       Queues                      `yaml:"queues"`
+	Content      settings.Content           `yaml:"content"`
+	Langfuse     Langfuse                   `yaml:"langfuse"`
+	Sampling     Sampling                   `yaml:"sampling"`
+	Teams        map[string]Team            `yaml:"teams"`
+	ServiceNames []settings.ServiceNameRule `yaml:"service_names"`
+	Correlate    Correlate                  `yaml:"correlate"`
+	Queues       Queues                     `yaml:"queues"`
 
 	ScrapeInterval time.Duration `yaml:"scrape_interval"`
 	Alerts         Alerts        `yaml:"alerts"`
@@ -82,16 +80,16 @@ type Langfuse struct {
 
 // Sampling says which traces reach Langfuse.
 type Sampling struct {
-	Baseline float64                         `yaml:"baseline"`
-	Slow     samplingprocessor.Limits        `yaml:"slow"`
-	Models   []samplingprocessor.ModelLimits `yaml:"models"`
+	Baseline float64                `yaml:"baseline"`
+	Slow     sampling.Limits        `yaml:"slow"`
+	Models   []sampling.ModelLimits `yaml:"models"`
 }
 
 // Team holds what differs for one team. Zero values inherit.
 type Team struct {
-	Content  redactprocessor.Content `yaml:"content"`
-	Baseline *float64                `yaml:"baseline"`
-	Langfuse *Langfuse               `yaml:"langfuse"`
+	Content  settings.Content `yaml:"content"`
+	Baseline *float64         `yaml:"baseline"`
+	Langfuse *Langfuse        `yaml:"langfuse"`
 	// Budget is per month, in the currency.
 	Budget *decimal.Decimal `yaml:"budget"`
 }
@@ -125,7 +123,7 @@ type Statements struct {
 }
 
 func defaults() *Config {
-	sampling, correlate := samplingprocessor.NewDefaultConfig(), correlateprocessor.NewDefaultConfig()
+	policy, correlate := sampling.DefaultPolicy(), settings.DefaultCorrelation()
 	return &Config{
 		DataDir:          "./gputoll-data",
 		LogLevel:         "info",
@@ -134,8 +132,8 @@ func defaults() *Config {
 		Idle:             statement.IdlePlatform,
 		Statements:       Statements{Issuer: "GPU platform", Settling: 24 * time.Hour, MinCoverage: decimal.New(98, -2)},
 		RequestRetention: 400 * 24 * time.Hour,
-		Content:          redactprocessor.ContentDrop,
-		Sampling:         Sampling{Baseline: sampling.Baseline, Slow: sampling.Slow},
+		Content:          settings.ContentDrop,
+		Sampling:         Sampling{Baseline: policy.Baseline, Slow: policy.Slow},
 		Correlate: Correlate{
 			Grace: correlate.Grace, MaxCallDuration: correlate.MaxCallDuration,
 			MaxBytes: ByteSize(correlate.MaxBytes), MaxMemoryBytes: ByteSize(correlate.MaxMemoryBytes),
@@ -197,25 +195,15 @@ func readSmallFile(path string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// SamplingConfig returns the settings of llm_tail_sampling.
-func (c *Config) SamplingConfig() *samplingprocessor.Config {
-	sampling := samplingprocessor.NewDefaultConfig()
-	sampling.Baseline, sampling.Slow, sampling.Models = c.Sampling.Baseline, c.Sampling.Slow, c.Sampling.Models
-	sampling.Teams = make(map[string]float64)
+// SamplingPolicy returns sampling together with the teams' baselines.
+func (c *Config) SamplingPolicy() sampling.Policy {
+	policy := sampling.Policy{Baseline: c.Sampling.Baseline, Teams: make(map[string]float64), Slow: c.Sampling.Slow, Models: c.Sampling.Models}
 	for id, team := range c.Teams {
 		if team.Baseline != nil {
-			sampling.Teams[id] = *team.Baseline
+			policy.Teams[id] = *team.Baseline
 		}
 	}
-	return sampling
-}
-
-// CorrelateConfig returns the settings of llm_correlate.
-func (c *Config) CorrelateConfig() *correlateprocessor.Config {
-	return &correlateprocessor.Config{
-		Grace: c.Correlate.Grace, MaxCallDuration: c.Correlate.MaxCallDuration, Fsync: c.Queues.Fsync,
-		MaxBytes: int64(c.Correlate.MaxBytes), MaxMemoryBytes: int64(c.Correlate.MaxMemoryBytes),
-	}
+	return policy
 }
 
 // StatementSettings returns the settings of the books.

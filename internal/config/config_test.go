@@ -35,6 +35,8 @@ func TestEachFaultIsNamed(t *testing.T) {
 		"content: yes":                                       `must be "drop" or "keep"`,
 		"sampling: {baseline: 10}":                           "between 0 and 1",
 		"sampling: {slow: {duration: 60}}":                   "not a duration with a unit",
+		"sampling: {models: [{slow: {queue: 1s}}]}":          "sampling: models::0: model is required",
+		"correlate: {grace: 1h}":                             "correlate: max_call_duration must not be shorter than grace",
 		"teams: {a: {baseline: -1}}":                         `team "a"`,
 		"service_names: [{name: x, address: nowhere}]":       "neither an IP address",
 		"langfuse: {public_key: a, secret_key: b}":           "host is required",

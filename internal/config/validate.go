@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 
 	"github.com/gputoll/gputoll/costsvc/statement"
+	"github.com/gputoll/gputoll/internal/model/settings"
 	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
@@ -23,8 +24,8 @@ func (c *Config) validate() error {
 		under("tls", c.TLS.validate()),
 		under("auth", c.Auth.validate()),
 		under("langfuse", c.Langfuse.validate()),
-		under("sampling", confmap.Validate(c.SamplingConfig())),
-		under("correlate", c.CorrelateConfig().Validate()),
+		under("sampling", confmap.Validate(c.SamplingPolicy())),
+		under("correlate", c.Correlate.validate()),
 		under("service_names", confmap.Validate(c.ServiceNames)),
 		oneOf("log_level", c.LogLevel, "debug", "info", "warn", "error"),
 		oneOf("idle", string(c.Idle), string(statement.IdlePlatform), string(statement.IdleSpread)),
@@ -87,6 +88,12 @@ func (l Listen) validate() error {
 		taken = append(taken, address)
 	}
 	return nil
+}
+
+func (c Correlate) validate() error {
+	return settings.Correlation{
+		Grace: c.Grace, MaxCallDuration: c.MaxCallDuration, MaxBytes: int64(c.MaxBytes), MaxMemoryBytes: int64(c.MaxMemoryBytes),
+	}.Validate()
 }
 
 func (a Auth) validate() error {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/component"
+
+	"github.com/gputoll/gputoll/internal/model/settings"
 )
 
 // Config is the configuration of llm_correlate.
@@ -31,21 +33,17 @@ type Config struct {
 
 // NewDefaultConfig returns the defaults.
 func NewDefaultConfig() *Config {
-	return &Config{Grace: 15 * time.Second, MaxCallDuration: 15 * time.Minute, MaxBytes: 2 << 30, MaxMemoryBytes: 256 << 20}
+	d := settings.DefaultCorrelation()
+	return &Config{Grace: d.Grace, MaxCallDuration: d.MaxCallDuration, MaxBytes: d.MaxBytes, MaxMemoryBytes: d.MaxMemoryBytes}
 }
 
 // Validate implements xconfmap.Validator.
 func (c *Config) Validate() error {
-	switch {
-	case c.Grace < 10*time.Millisecond:
-		return errors.New("grace must be at least 10ms")
-	case c.MaxCallDuration < c.Grace:
-		return errors.New("max_call_duration must not be shorter than grace")
-	case c.MaxBytes <= 0:
-		return errors.New("max_bytes must be positive")
-	case c.MaxMemoryBytes <= 0:
-		return errors.New("max_memory_bytes must be positive")
-	case c.MinFreeBytes < 0:
+	bounds := settings.Correlation{Grace: c.Grace, MaxCallDuration: c.MaxCallDuration, MaxBytes: c.MaxBytes, MaxMemoryBytes: c.MaxMemoryBytes}
+	if err := bounds.Validate(); err != nil {
+		return err
+	}
+	if c.MinFreeBytes < 0 {
 		return errors.New("min_free_bytes must not be negative")
 	}
 	return nil

@@ -1,24 +1,15 @@
 package redactprocessor
 
-import "fmt"
+import "github.com/gputoll/gputoll/internal/model/settings"
 
 // Content says what becomes of prompts and completions.
-type Content string
+type Content = settings.Content
 
 // The two choices.
 const (
-	ContentDrop Content = "drop"
-	ContentKeep Content = "keep"
+	ContentDrop = settings.ContentDrop
+	ContentKeep = settings.ContentKeep
 )
-
-// UnmarshalText rejects other words.
-func (c *Content) UnmarshalText(text []byte) error {
-	if choice := Content(text); choice == ContentDrop || choice == ContentKeep {
-		*c = choice
-		return nil
-	}
-	return fmt.Errorf("content is %q and must be %q or %q", text, ContentDrop, ContentKeep)
-}
 
 // Config is the configuration of llm_redact.
 type Config struct {

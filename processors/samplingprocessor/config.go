@@ -2,8 +2,8 @@ package samplingprocessor
 
 import (
 	"errors"
-	"fmt"
-	"time"
+
+	"github.com/gputoll/gputoll/internal/model/sampling"
 )
 
 // Config is the configuration of llm_tail_sampling.
@@ -22,64 +22,25 @@ type Config struct {
 	KeptTraces int `mapstructure:"kept_traces"`
 }
 
-// Limits say when a call is slow. A nil limit is inherited.
-type Limits struct {
-	Duration           *time.Duration `mapstructure:"duration,omitempty" yaml:"duration"`
-	TimeToFirstToken   *time.Duration `mapstructure:"time_to_first_token,omitempty" yaml:"time_to_first_token"`
-	TimePerOutputToken *time.Duration `mapstructure:"time_per_output_token,omitempty" yaml:"time_per_output_token"`
-	Queue              *time.Duration `mapstructure:"queue,omitempty" yaml:"queue"`
-}
+// Limits say when a call is slow, by Duration, TimeToFirstToken, TimePerOutputToken and Queue. A nil limit is inherited.
+type Limits = sampling.Limits
 
-// ModelLimits are the limits of the models that fit a glob.
-type ModelLimits struct {
-	Model string `mapstructure:"model" yaml:"model"`
-	Slow  Limits `mapstructure:"slow" yaml:"slow"`
-}
+// ModelLimits are the Slow limits of the models that fit the glob Model.
+type ModelLimits = sampling.ModelLimits
 
 // NewDefaultConfig returns the defaults.
 func NewDefaultConfig() *Config {
-	return &Config{
-		Baseline: 0.1,
-		Slow: Limits{
-			Duration: new(time.Minute), TimeToFirstToken: new(2 * time.Second),
-			TimePerOutputToken: new(100 * time.Millisecond), Queue: new(time.Second),
-		},
-		KeptTraces: 250_000,
-	}
+	policy := sampling.DefaultPolicy()
+	return &Config{Baseline: policy.Baseline, Slow: policy.Slow, KeptTraces: 250_000}
 }
 
 // Validate implements xconfmap.Validator.
 func (c *Config) Validate() error {
-	if !isShare(c.Baseline) {
-		return fmt.Errorf("baseline is %v and must be a share between 0 and 1", c.Baseline)
-	}
-	for team, baseline := range c.Teams {
-		if !isShare(baseline) {
-			return fmt.Errorf("the baseline of team %q is %v and must be a share between 0 and 1", team, baseline)
-		}
+	if err := c.policy().Validate(); err != nil {
+		return err
 	}
 	if c.KeptTraces < 2 {
 		return errors.New("kept_traces must be at least 2")
-	}
-	return nil
-}
-
-func isShare(value float64) bool { return value >= 0 && value <= 1 }
-
-// Validate implements xconfmap.Validator.
-func (l Limits) Validate() error {
-	for _, limit := range l.list() {
-		if limit.value != nil && *limit.value < 0 {
-			return fmt.Errorf("%s must not be negative", limit.reason)
-		}
-	}
-	return nil
-}
-
-// Validate implements xconfmap.Validator.
-func (m ModelLimits) Validate() error {
-	if m.Model == "" {
-		return errors.New("model is required")
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/sampling"
 	"github.com/gputoll/gputoll/processors/internal/screen"
 	"github.com/gputoll/gputoll/processors/samplingprocessor/internal/metadata"
 )
@@ -26,9 +27,9 @@ type sampler struct {
 
 // verdict is the decision on one trace's spans in one batch.
 type verdict struct {
-	reason reason
+	reason sampling.Reason
 	// baseline is what the first span alone would decide. It counts when no call is among the spans.
-	baseline  reason
+	baseline  sampling.Reason
 	calls     int64
 	spans     int64
 	continued bool
@@ -56,7 +57,7 @@ func (s *sampler) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
 	verdicts := s.judge(td)
 	var kept []keptTrace
 	for id, v := range verdicts {
-		if v.reason != dropped {
+		if v.reason != sampling.Dropped {
 			kept = append(kept, keptTrace{id, v.partial})
 		}
 	}
@@ -77,12 +78,12 @@ func (s *sampler) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
 // Drops implements screen.Sampler.
 func (s *sampler) Drops(call ptrace.Span) bool {
 	_, kept := s.kept.lookUp(call.TraceID())
-	return !kept && s.config.judgeRequest(requestOf(call)) == dropped
+	return !kept && s.config.policy().Judge(requestOf(call)) == sampling.Dropped
 }
 
 // CountDropped implements screen.Sampler.
 func (s *sampler) CountDropped(ctx context.Context, calls, spans int64) {
-	s.count(ctx, map[pcommon.TraceID]*verdict{{}: {reason: dropped, calls: calls, spans: spans}})
+	s.count(ctx, map[pcommon.TraceID]*verdict{{}: {reason: sampling.Dropped, calls: calls, spans: spans}})
 }
 
 func (s *sampler) judge(td ptrace.Traces) map[pcommon.TraceID]*verdict {
@@ -91,29 +92,29 @@ func (s *sampler) judge(td ptrace.Traces) map[pcommon.TraceID]*verdict {
 		attrs := span.Attributes()
 		v := verdicts[span.TraceID()]
 		if v == nil {
-			v = &verdict{reason: dropped, baseline: s.config.judgeBaseline(span.TraceID(), attr.Str(attrs, attr.Team), attr.Str(attrs, attr.Session)), continued: attr.Bool(attrs, attr.TraceContinued)}
+			v = &verdict{reason: sampling.Dropped, baseline: s.config.policy().JudgeBaseline(span.TraceID(), attr.Str(attrs, attr.Team), attr.Str(attrs, attr.Session)), continued: attr.Bool(attrs, attr.TraceContinued)}
 			verdicts[span.TraceID()] = v
 		}
 		v.spans++
 		if attr.Str(attrs, attr.CallStatus) != "" {
-			own := s.config.judgeRequest(requestOf(span))
-			v.calls, v.reason = v.calls+1, stronger(v.reason, own)
-			if own != dropped {
+			own := s.config.policy().Judge(requestOf(span))
+			v.calls, v.reason = v.calls+1, sampling.Stronger(v.reason, own)
+			if own != sampling.Dropped {
 				attrs.PutStr(attr.SamplingReason, string(own))
 			}
 		} else if span.Status().Code() == ptrace.StatusCodeError {
-			v.reason = stronger(v.reason, reasonFailed)
+			v.reason = sampling.Stronger(v.reason, sampling.ReasonFailed)
 		}
 	}
 	for id, v := range verdicts {
 		if v.calls == 0 {
-			v.reason = stronger(v.reason, v.baseline)
+			v.reason = sampling.Stronger(v.reason, v.baseline)
 		}
 		if partial, kept := s.kept.lookUp(id); kept {
-			v.reason, v.partial = stronger(v.reason, reasonTraceKept), partial
+			v.reason, v.partial = sampling.Stronger(v.reason, sampling.ReasonTraceKept), partial
 		} else {
 			// Earlier spans that the baseline keeps were kept, even if the trace has been forgotten since.
-			v.partial = v.continued && v.baseline == dropped
+			v.partial = v.continued && v.baseline == sampling.Dropped
 		}
 	}
 	return verdicts
@@ -121,7 +122,7 @@ func (s *sampler) judge(td ptrace.Traces) map[pcommon.TraceID]*verdict {
 
 // apply marks a span that is kept and reports whether it is.
 func (v *verdict) apply(span ptrace.Span) bool {
-	if v.reason == dropped {
+	if v.reason == sampling.Dropped {
 		return false
 	}
 	attrs := span.Attributes()
@@ -136,7 +137,7 @@ func (v *verdict) apply(span ptrace.Span) bool {
 }
 
 func (s *sampler) count(ctx context.Context, verdicts map[pcommon.TraceID]*verdict) {
-	totals := make(map[reason]verdict)
+	totals := make(map[sampling.Reason]verdict)
 	for _, v := range verdicts {
 		total := totals[v.reason]
 		totals[v.reason] = verdict{calls: total.calls + v.calls, spans: total.spans + v.spans}

@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/collector/consumer/consumertest"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/sampling"
 	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
@@ -58,27 +59,27 @@ func TestReasons(t *testing.T) {
 	}
 	for name, test := range map[string]struct {
 		facts attrs
-		want  reason
+		want  sampling.Reason
 	}{
-		"healthy":             {nil, dropped},
-		"cache hit":           {attrs{attr.CallStatus: "cache_hit"}, dropped},
-		"failed":              {attrs{attr.CallStatus: "failed"}, reasonFailed},
-		"retried":             {attrs{attr.CallRetried: true}, reasonRetried},
-		"at the limit":        {attrs{attr.CallDuration: 60.0}, dropped},
-		"duration":            {attrs{attr.CallDuration: 60.1}, reasonDuration},
-		"first token":         {attrs{attr.CallFirstToken: 2.1}, reasonFirstToken},
-		"per token":           {attrs{attr.CallPerToken: 0.11}, reasonPerToken},
-		"cause before effect": {attrs{attr.CallQueue: 3.0, attr.CallFirstToken: 3.1}, reasonQueue},
-		"raised and off":      {attrs{attr.Model: "acme/thinker", attr.CallDuration: 300.0, attr.CallQueue: 9.0}, dropped},
-		"inherited":           {attrs{attr.Model: "acme/thinker", attr.CallPerToken: 0.2}, reasonPerToken},
-		"by public name":      {attrs{attr.PublicModel: "fast", attr.CallFirstToken: 0.2}, reasonFirstToken},
+		"healthy":             {nil, sampling.Dropped},
+		"cache hit":           {attrs{attr.CallStatus: "cache_hit"}, sampling.Dropped},
+		"failed":              {attrs{attr.CallStatus: "failed"}, sampling.ReasonFailed},
+		"retried":             {attrs{attr.CallRetried: true}, sampling.ReasonRetried},
+		"at the limit":        {attrs{attr.CallDuration: 60.0}, sampling.Dropped},
+		"duration":            {attrs{attr.CallDuration: 60.1}, sampling.ReasonDuration},
+		"first token":         {attrs{attr.CallFirstToken: 2.1}, sampling.ReasonFirstToken},
+		"per token":           {attrs{attr.CallPerToken: 0.11}, sampling.ReasonPerToken},
+		"cause before effect": {attrs{attr.CallQueue: 3.0, attr.CallFirstToken: 3.1}, sampling.ReasonQueue},
+		"raised and off":      {attrs{attr.Model: "acme/thinker", attr.CallDuration: 300.0, attr.CallQueue: 9.0}, sampling.Dropped},
+		"inherited":           {attrs{attr.Model: "acme/thinker", attr.CallPerToken: 0.2}, sampling.ReasonPerToken},
+		"by public name":      {attrs{attr.PublicModel: "fast", attr.CallFirstToken: 0.2}, sampling.ReasonFirstToken},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, call := start(t, config), healthy(1).With(test.facts)
 			kept := r.kept(call, call.Child(2, attr.RoleEngine))
 			assert.EqualValues(t, 1, r.Metric("llm_tail_sampling_calls", string(test.want)))
 			assert.EqualValues(t, 2, r.Metric("llm_tail_sampling_spans", string(test.want)))
-			assert.Equal(t, test.want == dropped, len(kept) == 0)
+			assert.Equal(t, test.want == sampling.Dropped, len(kept) == 0)
 			for _, span := range kept {
 				assert.EqualValues(t, test.want, span[attr.SamplingReason])
 			}
@@ -124,7 +125,7 @@ func TestKeptTraceStaysKeptAcrossARestart(t *testing.T) {
 
 	kept := start(t, config).kept(healthy(1).With(continued), healthy(2).With(continued), healthy(3))
 	require.Len(t, kept, 2)
-	assert.EqualValues(t, reasonTraceKept, kept[0][attr.SamplingReason])
+	assert.EqualValues(t, sampling.ReasonTraceKept, kept[0][attr.SamplingReason])
 	assert.NotContains(t, kept[0], attr.TracePartial)
 	assert.NotContains(t, kept[0], attr.TraceContinued)
 	assert.Contains(t, kept[1], attr.TracePartial)

@@ -27,7 +27,7 @@ type namer struct {
 func newNamer(config *Config) (*namer, error) {
 	n := &namer{config: config}
 	for _, rule := range config.Rules {
-		network, err := rule.network()
+		network, err := rule.Network()
 		if err != nil {
 			return nil, err
 		}

@@ -13,7 +13,7 @@ import (
 	"go.opentelemetry.io/collector/config/configopaque"
 
 	"github.com/gputoll/gputoll/internal/config"
-	"github.com/gputoll/gputoll/processors/samplingprocessor"
+	"github.com/gputoll/gputoll/internal/model/sampling"
 )
 
 // This file translates gputoll's configuration into the Collector's, whose
@@ -60,13 +60,14 @@ func pipelineConfig(cfg *config.Config, service costService) section {
 	}
 	pipelines, connectors := section{"traces/intake": intake}, section{}
 	if cfg.Langfuse.Host != "" {
-		correlate := cfg.CorrelateConfig()
+		correlate := cfg.Correlate
 		processors["llm_correlate"] = section{
-			"directory": in("correlate"), "fsync": correlate.Fsync, "grace": correlate.Grace.String(),
-			"max_call_duration": correlate.MaxCallDuration.String(), "max_bytes": correlate.MaxBytes, "max_memory_bytes": correlate.MaxMemoryBytes,
+			"directory": in("correlate"), "fsync": cfg.Queues.Fsync, "grace": correlate.Grace.String(),
+			"max_call_duration": correlate.MaxCallDuration.String(),
+			"max_bytes":         int64(correlate.MaxBytes), "max_memory_bytes": int64(correlate.MaxMemoryBytes),
 			"min_free_bytes": int64(cfg.Queues.MinFreeBytes), "sampler_follows": true,
 		}
-		processors["llm_tail_sampling"] = sampling(cfg.SamplingConfig(), in("sampling"))
+		processors["llm_tail_sampling"] = tailSampling(cfg.SamplingPolicy(), in("sampling"))
 		processors["llm_cost"] = section{"endpoint": service.endpoint, "token": text(service.token), "directory": in("rates")}
 		exporters["langfuse"] = langfuse(cfg, queue(cfg.Queues.LangfuseBytes))
 		connectors["forward"], intake["exporters"] = section{}, []any{"llm_usage", "forward"}
@@ -167,20 +168,20 @@ func redaction(cfg *config.Config) section {
 	return section{"content": string(cfg.Content), "teams": teams}
 }
 
-func sampling(settings *samplingprocessor.Config, directory string) section {
+func tailSampling(policy sampling.Policy, directory string) section {
 	teams := section{}
-	for id, baseline := range settings.Teams {
+	for id, baseline := range policy.Teams {
 		teams[id] = baseline
 	}
 	return section{
-		"directory": directory, "baseline": settings.Baseline, "teams": teams, "slow": limits(settings.Slow),
-		"models": list(settings.Models, func(m samplingprocessor.ModelLimits) section {
+		"directory": directory, "baseline": policy.Baseline, "teams": teams, "slow": limits(policy.Slow),
+		"models": list(policy.Models, func(m sampling.ModelLimits) section {
 			return section{"model": text(m.Model), "slow": limits(m.Slow)}
 		}),
 	}
 }
 
-func limits(l samplingprocessor.Limits) section {
+func limits(l sampling.Limits) section {
 	set := section{}
 	for key, limit := range map[string]*time.Duration{
 		"duration": l.Duration, "time_to_first_token": l.TimeToFirstToken, "time_per_output_token": l.TimePerOutputToken, "queue": l.Queue,

@@ -6,7 +6,7 @@ import (
 	"encoding/hex"
 
 	"github.com/gputoll/gputoll/internal/config"
-	"github.com/gputoll/gputoll/processors/samplingprocessor"
+	"github.com/gputoll/gputoll/internal/model/sampling"
 )
 
 // marker names the probe so that the sampler's baseline keeps it. The sampler goes by the session where
@@ -21,7 +21,7 @@ func newMarker(cfg *config.Config) marker {
 	if cfg.Sampling.Baseline > 0 {
 		lowest = cfg.Sampling.Baseline
 	}
-	for _, baseline := range cfg.SamplingConfig().Teams {
+	for _, baseline := range cfg.SamplingPolicy().Teams {
 		if baseline > 0 {
 			lowest = min(lowest, baseline)
 		}
@@ -39,7 +39,7 @@ func keyBelow(baseline float64, spell func(buffer, id []byte) []byte) (key []byt
 	_, _ = rand.Read(id) // never fails
 	for try := range uint32(maxTries) {
 		binary.BigEndian.PutUint32(id, try)
-		if key = spell(buffer, id); samplingprocessor.Position(key) < baseline {
+		if key = spell(buffer, id); sampling.Position(key) < baseline {
 			break
 		}
 	}
@@ -52,7 +52,7 @@ func kept(cfg *config.Config, team, session, traceID string) bool {
 	if session == "" {
 		key, _ = hex.DecodeString(traceID) // the ledger wrote it
 	}
-	return samplingprocessor.Position(key) < baselineOf(cfg, team)
+	return sampling.Position(key) < baselineOf(cfg, team)
 }
 
 func baselineOf(cfg *config.Config, team string) float64 {

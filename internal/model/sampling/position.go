@@ -1,4 +1,4 @@
-package samplingprocessor
+package sampling
 
 import "github.com/cespare/xxhash/v2"
 
