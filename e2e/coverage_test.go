@@ -18,7 +18,7 @@ import (
 	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
-func TestCase11NineServedAndEightRecorded(t *testing.T) {
+func TestARequestServedAndNotRecordedLowersCoverage(t *testing.T) {
 	var served atomic.Int32
 	engine := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		n := int(served.Load())

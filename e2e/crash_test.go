@@ -176,7 +176,7 @@ func TestKillsAtRandomMomentsLoseNothing(t *testing.T) {
 	}
 }
 
-func TestCase10AFailedWriteIsNotAcknowledgedAndItsRetrySurvivesAKill(t *testing.T) {
+func TestAFailedWriteIsNotAcknowledgedAndItsRetrySurvivesAKill(t *testing.T) {
 	t.Parallel()
 	s := newStack(t, setup{})
 	var sightings []*sighting.Sighting

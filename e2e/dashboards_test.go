@@ -347,7 +347,7 @@ func playForDashboards(t *testing.T, s *stack) {
 	}
 }
 
-func TestCase26TheKVCachePanelSurvivesARename(t *testing.T) {
+func TestTheKVCachePanelSurvivesARename(t *testing.T) {
 	const oldName, newName = "vllm:gpu_cache_usage_perc", "vllm:kv_cache_usage_perc"
 	// The recorded engine exports both names, and was idle.
 	busy := regexp.MustCompile(`(?m)^(vllm:\w+_cache_usage_perc\S*) 0.0$`).ReplaceAllString(recordedScrape(t, "vllm-a.after.prom"), "$1 0.4")

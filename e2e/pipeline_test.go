@@ -41,7 +41,7 @@ func TestWithBaselineZeroOnlySlowAndFailedCallsArriveAndAllAreMetered(t *testing
 	assert.Equal(t, "0.0154", row.Cost.String())
 }
 
-func TestCase6And7OneGenerationAndOneChargeInEitherOrder(t *testing.T) {
+func TestOneGenerationAndOneChargeInEitherOrder(t *testing.T) {
 	t.Parallel()
 	s := newStack(t, setup{})
 	first, second := newRequest(1, "a", time.Second), newRequest(2, "a", time.Second)

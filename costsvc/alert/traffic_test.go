@@ -22,7 +22,7 @@ func callTo(model string) *sighting.Sighting {
 	return call
 }
 
-func TestCase01AModelInNoPoolAlertsUntilItsTrafficEnds(t *testing.T) {
+func TestAModelInNoPoolAlertsUntilItsTrafficEnds(t *testing.T) {
 	withRig(t, options{}, func(r *rig) {
 		r.record(callTo("m"), callTo("other"))
 		pass(interval)
@@ -32,7 +32,7 @@ func TestCase01AModelInNoPoolAlertsUntilItsTrafficEnds(t *testing.T) {
 	})
 }
 
-func TestCase32AnIdleNightFiresNothing(t *testing.T) {
+func TestAnIdleNightFiresNothing(t *testing.T) {
 	withRig(t, options{interval: 2 * time.Minute}, func(r *rig) {
 		r.engineWorks(1500, 0)
 		r.calls(1, nil)

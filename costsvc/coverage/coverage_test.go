@@ -55,7 +55,7 @@ func gauges(t *testing.T, r *ct.Rig, name string) (values []float64) {
 	return values
 }
 
-func TestCase28CounterRestart(t *testing.T) {
+func TestAnEngineRestartLosesNoTokens(t *testing.T) {
 	withRig(t, ct.Pool, func(t *testing.T, r *ct.Rig) {
 		for _, reading := range []int{1000, 5000, 300, 2000} {
 			r.Answers[ct.A] = ct.Counters(0, reading)
@@ -79,7 +79,7 @@ func TestARestartThatOvertakesTheOldCount(t *testing.T) {
 	}
 }
 
-func TestCase26RenamedCacheMetric(t *testing.T) {
+func TestTheCacheMetricIsReadUnderEitherName(t *testing.T) {
 	const old, renamed = "vllm:gpu_cache_usage_perc 0.4\n", "vllm:kv_cache_usage_perc 0.4\n"
 	for answer, want := range map[string][]float64{old: {0.4}, renamed: {0.4}, old + renamed: {0.4}, "": nil} {
 		withRig(t, ct.Pool, func(t *testing.T, r *ct.Rig) {

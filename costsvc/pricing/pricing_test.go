@@ -26,7 +26,7 @@ func TestRatesFromTheCostOfAGPUHour(t *testing.T) {
 	}
 }
 
-func TestCase3AnHourOfThePoolCostsTen(t *testing.T) {
+func TestAnHourOfThePoolCostsTen(t *testing.T) {
 	assert.Equal(t, "10.00", ledgertest.Config(t, ledgertest.Pool).Tariff.Pools[0].Periods[0].Hourly().StringFixed(2))
 }
 

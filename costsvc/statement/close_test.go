@@ -41,7 +41,7 @@ func TestAMonthClosesOnlyWhenItHasEndedAndSettledOrWithAReason(t *testing.T) {
 	})
 }
 
-func TestCase31AClosedMonthExportsTheSameWhateverChanges(t *testing.T) {
+func TestAClosedMonthExportsTheSameWhateverChanges(t *testing.T) {
 	o := newOffice(t, hours(1))
 	call := spend("a", 1, firstHour)
 	call.Caller.Key = "key"

@@ -68,7 +68,7 @@ func serveNineBookEight(r *ct.Rig) time.Time {
 	return end
 }
 
-func TestCase11AShortfallIsUnattributedAndHoldsUpTheClose(t *testing.T) {
+func TestAShortfallIsUnattributedAndHoldsUpTheClose(t *testing.T) {
 	withScrapedPool(t, scrapedPool, func(t *testing.T, r *ct.Rig) {
 		serveNineBookEight(r)
 		s := scrapedStatement(t, r, scrapedMonth)

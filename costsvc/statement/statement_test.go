@@ -19,7 +19,7 @@ import (
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
-func TestCase4TheGatewaysSpendIsNotAddedToTheHour(t *testing.T) {
+func TestTheGatewaysSpendIsNotAddedToTheHour(t *testing.T) {
 	o := newOffice(t, hours(1))
 	call := spend("a", 2, firstHour)
 	call.GatewayCost = sighting.NanoUSDOf(3)
@@ -30,7 +30,7 @@ func TestCase4TheGatewaysSpendIsNotAddedToTheHour(t *testing.T) {
 	assert.Empty(t, s.External)
 }
 
-func TestCase22MonthsFollowTheTimeZone(t *testing.T) {
+func TestMonthsFollowTheTimeZone(t *testing.T) {
 	config := ledgertest.Pool + "timezone: Europe/Madrid"
 	o := newOffice(t, config)
 	o.record(ledgertest.Call("first", ledgertest.At(t, "2026-09-30T22:30:00Z")), ledgertest.Call("second", ledgertest.At(t, "2026-10-31T23:30:00Z")))
@@ -48,7 +48,7 @@ func TestCase22MonthsFollowTheTimeZone(t *testing.T) {
 	assert.Equal(t, 745*time.Hour, sum)
 }
 
-func TestCase23TheSameTeamAlwaysTakesTheExtraCent(t *testing.T) {
+func TestTheSameTeamAlwaysTakesTheExtraCent(t *testing.T) {
 	for _, euros := range []int64{1, 50} { // shared as idle, and returned as true-up
 		for _, teams := range []string{"abc", "cba", "bca"} {
 			o := newOffice(t, hours(10)+"idle: spread").watch(october)
@@ -66,7 +66,7 @@ func TestCase23TheSameTeamAlwaysTakesTheExtraCent(t *testing.T) {
 	}
 }
 
-func TestCase25ATeamSeenLateChangesNoColumn(t *testing.T) {
+func TestATeamSeenLateChangesNoColumn(t *testing.T) {
 	o := newOffice(t, hours(1))
 	header := func() string {
 		data, err := export.Render(o.statement(october), export.CSV)
@@ -85,7 +85,7 @@ func TestCase25ATeamSeenLateChangesNoColumn(t *testing.T) {
 	assert.Equal(t, []int64{1, 100}, []int64{s.Lines[0].Requests, s.Lines[1].Requests})
 }
 
-func TestCase32AnHourWithoutTrafficIsIdleAndHasNoRealPrice(t *testing.T) {
+func TestAnHourWithoutTrafficIsIdleAndHasNoRealPrice(t *testing.T) {
 	s := newOffice(t, hours(1)+"idle: spread").watch(october).statement(october)
 	assert.Equal(t, []string{"idle  10.00"}, brief(s))
 	assert.Nil(t, s.Pools[0].Rates[0].Real)

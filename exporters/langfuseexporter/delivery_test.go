@@ -25,7 +25,7 @@ import (
 	"github.com/gputoll/gputoll/internal/model/attr"
 )
 
-func TestCase21TooLargeCostsNoSpan(t *testing.T) {
+func TestTooLargeCostsNoSpan(t *testing.T) {
 	server := newLangfuse(t, mainKeys)
 	server.SetBodyLimit(1 << 20)
 	r := start(t, quickConfig(server.URL))
@@ -95,7 +95,7 @@ func TestBodiesAreCompressed(t *testing.T) {
 	assert.Len(t, r.requireDelivered(server, 1)[1].Input, 1<<20)
 }
 
-func TestCase29OneBadID(t *testing.T) {
+func TestOneBadIDCostsOnlyItsSpan(t *testing.T) {
 	for name, spoil := range map[string]func(*span){"span": func(s *span) { s.id = 0 }, "trace": func(s *span) { s.trace = 0 }} {
 		t.Run(name, func(t *testing.T) {
 			server := newLangfuse(t, mainKeys)
@@ -111,7 +111,7 @@ func TestCase29OneBadID(t *testing.T) {
 	}
 }
 
-func TestCase30BackendErrorIsRetried(t *testing.T) {
+func TestBackendErrorIsRetried(t *testing.T) {
 	for code, class := range map[int]string{
 		500: "server_error", 502: "server_error", 503: "server_error", 504: "server_error", 429: "throttled", 408: "other",
 		401: "unauthorized", 403: "unauthorized", 404: "wrong_endpoint", 405: "wrong_endpoint", 302: "wrong_endpoint",

@@ -34,7 +34,7 @@ func assertAddsNothing(t *testing.T, row langfusetest.Observation) {
 	assert.False(t, row.Tokenized, row.Name)
 }
 
-func TestCase5EurosBecomeDollars(t *testing.T) {
+func TestEurosBecomeDollars(t *testing.T) {
 	row := observe(t, call(1, 0).with(attrs{
 		attr.CostState: "priced", attr.CostPool: "h100", attr.CostAmount: "10.00", attr.CostCurrency: "EUR", attr.CostUSDRate: "1.10",
 		attr.CostInputUSD: "2.2", attr.CostCachedUSD: "0", attr.CostOutputUSD: "8.8", attr.CostTotalUSD: "11.00",
@@ -67,7 +67,7 @@ func TestCost(t *testing.T) {
 	}
 }
 
-func TestCase6OnlyTheOwnerCounts(t *testing.T) {
+func TestOnlyTheOwnerCounts(t *testing.T) {
 	again := attrs{
 		attr.InputTokens: 1000, attr.OutputTokens: 500, "gen_ai.usage.num_sequences": 1, "llm.token_count.prompt": 1000,
 		usageDetails: `{"input":1000}`, costDetails: `{"total":1}`, "llm.cost.total": 1.0, "gen_ai.usage.cost": 1.0,
@@ -91,7 +91,7 @@ func TestCase6OnlyTheOwnerCounts(t *testing.T) {
 	}
 }
 
-func TestCase7BucketsDoNotOverlap(t *testing.T) {
+func TestBucketsDoNotOverlap(t *testing.T) {
 	rows := observe(t,
 		call(1, 0).with(attrs{attr.CachedTokens: 400, attr.OutputTokens: 1970, attr.ReasoningTokens: 956}),
 		call(2, 0).with(attrs{attr.CachedTokens: 4000, attr.ReasoningTokens: 4000}))
@@ -171,7 +171,7 @@ func TestFactsAreFilterable(t *testing.T) {
 	assert.Equal(t, "ab", attr.Str(rows[2].Attributes, attr.OriginalTraceID))
 }
 
-func TestCase16ChildCarriesTheRootsLabels(t *testing.T) {
+func TestChildCarriesTheRootsLabels(t *testing.T) {
 	rows := observe(t,
 		call(2, 1).with(attrs{attr.KeyOwner: "service-account"}),
 		app(1, 0, attrs{

@@ -13,7 +13,7 @@ import (
 
 const pool = "pools:\n- name: p\n  from: 2026-01-01\n  gpus: 4\n  cost_per_gpu_hour: 2.50\n  price_per_million: {input: 1, output: 1}\n"
 
-func TestCase3AMisspeltKeyIsRefusedAndNamed(t *testing.T) {
+func TestAMisspeltKeyIsRefusedAndNamed(t *testing.T) {
 	_, err := Parse([]byte(strings.Replace(pool, "cost_per_gpu_hour", "cost_per_gpu", 1)))
 	require.EqualError(t, err, "line 5: pools[0].cost_per_gpu: unknown key; did you mean cost_per_gpu_hour?")
 }

@@ -42,7 +42,7 @@ func summary(attrs pcommon.Map) (parts []string) {
 	return parts
 }
 
-func TestCase5EurosAreConvertedAndTheRateIsRecorded(t *testing.T) {
+func TestEurosAreConvertedAndTheRateIsRecorded(t *testing.T) {
 	config, _ := serveTariff(t, ledgertest.Pool+"usd_rate: 1.10")
 	assert.Equal(t, []string{"priced", "10", "EUR", "11", "1.1"}, summary(process(t, config, owner("m").Tokens(0, 10_000_000))))
 

@@ -201,8 +201,7 @@ func assertSecondPassChangesNothing(t *testing.T, td ptrace.Traces) {
 	assert.False(t, changed, "a second pass changed the spans")
 }
 
-// A nameless engine with its input count under both names.
-func TestCase15(t *testing.T) {
+func TestANamelessEngineIsNamedAndItsInputCountsOnce(t *testing.T) {
 	td := spantest.Traces(spantest.Span{Resource: attrs{attr.ServiceName: "unknown_service"}}.With(attrs{
 		attr.EngineRequestID: "chatcmpl-a", attr.QueueTime: 0.5, "gen_ai.usage.prompt_tokens": 1000, attr.InputTokens: 1000,
 	}))

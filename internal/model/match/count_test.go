@@ -106,14 +106,13 @@ func TestTimingsComeFromTheEngine(t *testing.T) {
 	assert.Equal(t, spantest.Epoch.Add(310*ms).UnixNano(), request.FirstTokenAt)
 }
 
-// One call sent under two span ids, and then sent again, is one request.
-func TestCase8(t *testing.T) {
+func TestACallSentUnderTwoSpanIDsIsOneRequest(t *testing.T) {
 	first, second := call.With(attrs{attr.CallID: "c"}), spantest.Call(1, 11, "chatcmpl-a").With(attrs{attr.CallID: "c"})
 	assert.EqualValues(t, 1500, requestOf(t, first, second, first, second).Tokens.Total())
 }
 
 // Calls at different times stay apart although they share a call id and have no response id.
-func TestCase9(t *testing.T) {
+func TestCallsThatShareOnlyACallIDStayApart(t *testing.T) {
 	var calls spans
 	for i := range uint64(3) {
 		calls = append(calls, spantest.Call(1, 10+i, "").With(attrs{attr.CallID: "mine"}).Later(time.Duration(i)*ms))
@@ -125,8 +124,7 @@ func TestCase9(t *testing.T) {
 	}
 }
 
-// An interrupted stream has missing usage and is not free.
-func TestCase12(t *testing.T) {
+func TestAnInterruptedStreamHasMissingUsage(t *testing.T) {
 	request := requestOf(t, failed.With(stream))
 	assert.Equal(t, match.StatusFailed, request.Status)
 	assert.Equal(t, match.UsageMissing, request.Usage)

@@ -19,8 +19,7 @@ var (
 	engine = spantest.Engine(2, 20, "chatcmpl-a")
 )
 
-// Usage on a call and on its engine span counts once, however far apart they arrive.
-func TestCase6(t *testing.T) {
+func TestUsageCountsOnceInEitherOrder(t *testing.T) {
 	for name, test := range map[string]struct {
 		first, second spantest.Span
 		pause         time.Duration
@@ -47,7 +46,7 @@ func TestCase6(t *testing.T) {
 }
 
 // Engine spans that are their calls' siblings move under them, unless the match is ambiguous.
-func TestCase13(t *testing.T) {
+func TestSiblingEngineSpansMoveUnderTheirCalls(t *testing.T) {
 	const client = 5
 	first, second := spantest.Call(1, 10, "chatcmpl-a").Under(client), spantest.Call(1, 11, "chatcmpl-b").Under(client).Later(time.Millisecond)
 	engines := []spantest.Span{spantest.Engine(1, 20, "chatcmpl-a").Under(client), spantest.Engine(1, 21, "chatcmpl-b").Under(client)}
@@ -72,8 +71,7 @@ func TestCase13(t *testing.T) {
 	})
 }
 
-// Without trace context, the response id makes one tree with one sampling decision.
-func TestCase14(t *testing.T) {
+func TestTheResponseIDMakesOneTreeWithOneSamplingDecision(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.settle(call, engine.With(spantest.Attrs{attr.QueueTime: 5.0}), spantest.Call(3, 30, "chatcmpl-b"), spantest.Engine(4, 40, "chatcmpl-b"))
 		r.assertUnder(engine.ID, call)
@@ -85,8 +83,7 @@ func TestCase14(t *testing.T) {
 	}, sampled)
 }
 
-// A trace name and a team that only the root has reach the span with the cost.
-func TestCase16(t *testing.T) {
+func TestLabelsOfTheRootReachTheUsageSpan(t *testing.T) {
 	labels := spantest.Attrs{attr.TraceName: "checkout", attr.Team: "shop"}
 	root := spantest.Span{Trace: 1, ID: 5, End: time.Second}.With(labels)
 	for name, root := range map[string]spantest.Span{"application": root, "gateway": serverSpan(root)} {
@@ -106,7 +103,7 @@ func serverSpan(span spantest.Span) spantest.Span {
 }
 
 // A call that lasts two minutes arrives whole, with the span that waited for it all that time.
-func TestCase17(t *testing.T) {
+func TestALongCallArrivesWhole(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		long := call.During(0, 120*time.Second)
 		r.Send(long.Child(11, attr.RoleGateway).During(0, time.Millisecond))
@@ -121,8 +118,7 @@ func TestCase17(t *testing.T) {
 	}, sampled)
 }
 
-// A failure late in a dropped trace is exported and marked as partial.
-func TestCase18(t *testing.T) {
+func TestALateFailureInADroppedTraceIsExportedAsPartial(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.Send(call, engine)
 		r.wait(time.Minute)
@@ -133,7 +129,7 @@ func TestCase18(t *testing.T) {
 }
 
 // One huge trace neither fills the buffer nor pushes the small ones out.
-func TestCase19(t *testing.T) {
+func TestAHugeTraceDoesNotPushOutSmallOnes(t *testing.T) {
 	const limit, small, perBatch = 64 << 20, 100, 500
 	huge := spantest.Span{Trace: 1, Parent: 1}.With(spantest.Attrs{padding: strings.Repeat("x", 10<<10)})
 	withRig(t, func(t *testing.T, r *rig) {
@@ -153,8 +149,7 @@ func TestCase19(t *testing.T) {
 	}, sampled, maxBytes(limit))
 }
 
-// A full buffer decides early and discards nothing.
-func TestCase20(t *testing.T) {
+func TestAFullBufferReleasesEarlyAndDiscardsNothing(t *testing.T) {
 	const traces, size = 20, 10_000
 	withRig(t, func(t *testing.T, r *rig) {
 		for i := range uint64(traces) {
