@@ -66,8 +66,8 @@ func (b *Books) With(settings Settings) *Books {
 	return next
 }
 
-// alone keeps an invoice, or another closing, from slipping in between a month's last reading and its freezing.
-func alone[T any](ctx context.Context, b *Books, work func(context.Context) (T, error)) (result T, err error) {
+// withClosingLease keeps an invoice, or another closing, from slipping in between a month's last reading and its freezing.
+func withClosingLease[T any](ctx context.Context, b *Books, work func(context.Context) (T, error)) (result T, err error) {
 	err = lease.Hold(ctx, b.store, lease.Closing, 50*time.Millisecond, func(ctx context.Context) (err error) {
 		result, err = work(ctx)
 		return err

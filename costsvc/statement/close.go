@@ -87,7 +87,7 @@ func (b *Books) Close(ctx context.Context, month Month, by, forceReason string) 
 	if max(len(by), len(forceReason)) > maxNote {
 		return nil, ledger.QueryError(fmt.Sprintf("a name or a reason may have at most %d bytes", maxNote))
 	}
-	return alone(ctx, b, func(ctx context.Context) (*Statement, error) {
+	return withClosingLease(ctx, b, func(ctx context.Context) (*Statement, error) {
 		return b.freeze(ctx, month, plain(by), plain(forceReason))
 	})
 }

@@ -32,7 +32,7 @@ func ParseMoney(text string) (amount Money, err error) {
 // Bill records an invoice, which replaces the pool's computed cost and any earlier invoice.
 // For a closed month the difference becomes a correction.
 func (b *Books) Bill(ctx context.Context, month Month, pool string, amount Money, by string) (*Invoice, error) {
-	return alone(ctx, b, func(ctx context.Context) (*Invoice, error) { return b.bill(ctx, month, pool, amount, plain(by)) })
+	return withClosingLease(ctx, b, func(ctx context.Context) (*Invoice, error) { return b.bill(ctx, month, pool, amount, plain(by)) })
 }
 
 func (b *Books) bill(ctx context.Context, month Month, pool string, amount Money, by string) (*Invoice, error) {

@@ -189,10 +189,10 @@ func (c *correlator) tidy(now time.Time) error {
 	return nil
 }
 
-// carryForward copies the stragglers of an old segment to the end of the log.
+// carryForward copies the few spans that an old segment still holds to the end of the log.
 // Otherwise one span that waits for a long call would keep its whole segment on disk.
 func (c *correlator) carryForward(now time.Time) error {
-	const stragglerShare = 2
+	const minSizeToLive = 2
 	j := c.journal
 	old := make(map[seglog.Segment][]*heldSpan)
 	sealed, onDisk := j.held.Sealed(), int64(0)
@@ -203,7 +203,7 @@ func (c *correlator) carryForward(now time.Time) error {
 		live := c.held.live[segment]
 		// Most spans of a young segment leave soon, so copying waits unless the disk cannot.
 		due := onDisk > c.config.MaxBytes || now.Sub(j.heldSince[segment]) > 3*c.config.Grace
-		if due && live > 0 && live <= j.held.Size(segment)/stragglerShare {
+		if due && live > 0 && live <= j.held.Size(segment)/minSizeToLive {
 			old[segment] = nil
 		}
 	}

@@ -177,7 +177,7 @@ func TestOldSegmentsAreRemoved(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.Send(call.Child(11, attr.RoleGateway), spantest.Engine(3, 30, "other").With(spantest.Attrs{padding: strings.Repeat("x", size)}))
 		r.wait(2 * time.Minute)
-		assert.Less(t, r.diskBytes("held"), int64(size/100), "a straggler does not keep its segment")
+		assert.Less(t, r.diskBytes("held"), int64(size/100), "one held span does not keep its segment")
 		r.restart()
 		r.settle(call)
 		assert.Equal(t, "gateway", r.span(11).Name())

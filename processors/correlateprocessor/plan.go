@@ -18,13 +18,13 @@ type dueCall struct {
 	*releasedCall
 	request *match.Request
 	keys    []match.Key
-	// speaker is the span that carries the call's facts. It is nil when only duplicates are left.
-	speaker *heldSpan
-	owns    bool
+	// usageSpan is the span that carries the call's usage and facts. It is nil when only duplicates are left.
+	usageSpan *heldSpan
+	owns      bool
 }
 
-// shipment is a span with all that is needed to rewrite it.
-type shipment struct {
+// spanRelease is a span with all that is needed to rewrite it.
+type spanRelease struct {
 	span *heldSpan
 	// call is the release that the span belongs to, and nil for spans without a call.
 	call *releasedCall
@@ -38,25 +38,25 @@ type shipment struct {
 	around bool
 }
 
-// parcel is what is released of one trace.
-type parcel struct {
+// traceRelease is what is released of one trace.
+type traceRelease struct {
 	trace     pcommon.TraceID
-	shipments []shipment
+	spans     []spanRelease
 	calls     []*dueCall
 	continued bool
 }
 
 // planner decides what one sweep releases. It releases nothing itself.
 type planner struct {
-	config  *Config
-	now     time.Time
-	held    *held
-	recall  *recall
-	parcels map[pcommon.TraceID]*parcel
+	config   *Config
+	now      time.Time
+	held     *held
+	recall   *recall
+	releases map[pcommon.TraceID]*traceRelease
 	// anchors lead from a trace's spans to the calls that they hang from or above.
 	anchors map[*heldTrace][]anchor
 
-	family  family
+	tree    spanTree
 	encoded []byte
 }
 
@@ -68,10 +68,10 @@ type anchor struct {
 	dropped bool
 }
 
-func (c *correlator) plan(now time.Time) ([]*parcel, error) {
+func (c *correlator) plan(now time.Time) ([]*traceRelease, error) {
 	p := &planner{
 		config: c.config, now: now, held: c.held, recall: c.memory.recall(),
-		parcels: make(map[pcommon.TraceID]*parcel), anchors: make(map[*heldTrace][]anchor),
+		releases: make(map[pcommon.TraceID]*traceRelease), anchors: make(map[*heldTrace][]anchor),
 	}
 	if err := p.planCalls(); err != nil {
 		return nil, err
@@ -84,12 +84,12 @@ func (c *correlator) plan(now time.Time) ([]*parcel, error) {
 	if err := p.recall.failure; err != nil {
 		c.logger.Warn("Could not read a released call from the log: its late spans leave without it", zap.Error(err))
 	}
-	parcels := make([]*parcel, 0, len(p.parcels))
-	for _, parcel := range p.parcels {
-		parcels = append(parcels, parcel)
+	releases := make([]*traceRelease, 0, len(p.releases))
+	for _, release := range p.releases {
+		releases = append(releases, release)
 	}
-	slices.SortFunc(parcels, func(a, b *parcel) int { return a.shipments[0].span.arrived.Compare(b.shipments[0].span.arrived) })
-	return parcels, nil
+	slices.SortFunc(releases, func(a, b *traceRelease) int { return a.spans[0].span.arrived.Compare(b.spans[0].span.arrived) })
+	return releases, nil
 }
 
 func (p *planner) waited(span *heldSpan, d time.Duration) bool { return p.now.Sub(span.arrived) >= d }
@@ -171,20 +171,20 @@ func (p *planner) planCall(call *match.Call, spans []*heldSpan, earlier []*relea
 	sightings := make([]*sighting.Sighting, len(spans))
 	for i, span := range spans {
 		sightings[i] = span.sighting
-		ship := shipment{span: span, call: due.releasedCall, due: due}
+		out := spanRelease{span: span, call: due.releasedCall, due: due}
 		switch span.role() {
 		case attr.RoleEngine:
-			ship.moves = due.Reported || span.sighting.Trace != due.Lead.Trace
+			out.moves = due.Reported || span.sighting.Trace != due.Lead.Trace
 		case attr.RoleCall:
-			ship.duplicate = span.sighting.Ref != due.Lead || (span.sighting != call.Report && call.Report.Ref == due.Lead)
+			out.duplicate = span.sighting.Ref != due.Lead || (span.sighting != call.Report && call.Report.Ref == due.Lead)
 			p.anchors[span.trace] = append(p.anchors[span.trace], anchor{span.id, due.releasedCall, span.sighting.Ref != due.Lead})
 		default:
-			ship.duplicate = span.sighting.ParentRef() != due.Lead
+			out.duplicate = span.sighting.ParentRef() != due.Lead
 		}
-		if !ship.duplicate && speaksBetter(span, due.speaker, due.Lead) {
-			due.speaker = span
+		if !out.duplicate && isBetterUsageSpan(span, due.usageSpan, due.Lead) {
+			due.usageSpan = span
 		}
-		p.ship(due.Lead.Trace, ship)
+		p.add(due.Lead.Trace, out)
 	}
 	if trace := p.held.traces[due.Lead.Trace]; trace != nil {
 		p.anchors[trace] = append(p.anchors[trace], anchorsOf(due.releasedCall)...)
@@ -195,12 +195,12 @@ func (p *planner) planCall(call *match.Call, spans []*heldSpan, earlier []*relea
 	}
 	due.batch, due.keys = string(p.encoded), keysOf(due.Lead.Trace, sightings, call)
 	due.claimUsage(earlier)
-	parcel := p.parcels[due.Lead.Trace]
-	parcel.calls = append(parcel.calls, due)
+	release := p.releases[due.Lead.Trace]
+	release.calls = append(release.calls, due)
 }
 
-// speaksBetter prefers the lead span, then an engine span, then the raw span.
-func speaksBetter(span, current *heldSpan, lead sighting.Ref) bool {
+// isBetterUsageSpan prefers the lead span, then an engine span, then the raw span.
+func isBetterUsageSpan(span, current *heldSpan, lead sighting.Ref) bool {
 	rank := func(s *heldSpan) int {
 		if s.sighting.Ref == lead {
 			return -1
@@ -210,11 +210,11 @@ func speaksBetter(span, current *heldSpan, lead sighting.Ref) bool {
 	return current == nil || rank(span) < rank(current)
 }
 
-// claimUsage gives the speaker the call's usage, less what engine spans took
+// claimUsage gives the usage span the call's usage, less what engine spans took
 // with them when they left alone. Langfuse cannot correct what it has been sent,
 // so once the call itself has carried usage no later span adds to it.
 func (d *dueCall) claimUsage(earlier []*releasedCall) {
-	if d.speaker == nil || (!d.Reported && d.request.Rule == match.Ambiguous) {
+	if d.usageSpan == nil || (!d.Reported && d.request.Rule == match.Ambiguous) {
 		return
 	}
 	rest := d.request.Tokens
@@ -227,18 +227,19 @@ func (d *dueCall) claimUsage(earlier []*releasedCall) {
 	rest.Input, rest.Output = max(0, rest.Input), max(0, rest.Output)
 	rest.Cached, rest.Reasoning = max(0, min(rest.Cached, rest.Input)), max(0, min(rest.Reasoning, rest.Output))
 	d.Carried = rest
-	d.owns = rest.Total() > 0 || (d.request.Usage == match.UsageNone && d.speaker.role() == attr.RoleCall)
+	d.owns = rest.Total() > 0 || (d.request.Usage == match.UsageNone && d.usageSpan.role() == attr.RoleCall)
 }
 
 func anchorsOf(call *releasedCall) []anchor {
 	return []anchor{{span: call.Lead.Span, call: call}, {span: call.Parent, call: call}}
 }
 
-func (p *planner) ship(trace pcommon.TraceID, ship shipment) {
-	to := p.parcels[trace]
+// add puts a span into the release of a trace.
+func (p *planner) add(trace pcommon.TraceID, out spanRelease) {
+	to := p.releases[trace]
 	if to == nil {
-		to = &parcel{trace: trace, shipments: make([]shipment, 0, usualSpans), continued: len(p.recall.latestOf(trace, 1)) > 0}
-		p.parcels[trace] = to
+		to = &traceRelease{trace: trace, spans: make([]spanRelease, 0, usualSpans), continued: len(p.recall.latestOf(trace, 1)) > 0}
+		p.releases[trace] = to
 	}
-	to.shipments, ship.span.stage = append(to.shipments, ship), stagePlanned
+	to.spans, out.span.stage = append(to.spans, out), stagePlanned
 }

@@ -161,9 +161,9 @@ func (p *playback) checkRequests(truth []recordings.Request, linked map[string]i
 		if !assert.Equal(t, request.Via == "gateway" && !slices.Contains(unreported, request.Scenario), hasCall, request.Scenario) {
 			continue
 		}
-		speakers := engines
+		usageSpans := engines
 		if hasCall {
-			speakers = append(speakers, call)
+			usageSpans = append(usageSpans, call)
 			assert.Equal(t, request.Team, attr.Str(call.Attributes(), attr.Team), request.Scenario)
 			for _, engine := range engines {
 				assert.Equal(t, call.SpanID(), engine.ParentSpanID(), request.Scenario)
@@ -171,13 +171,13 @@ func (p *playback) checkRequests(truth []recordings.Request, linked map[string]i
 				linked[attr.Str(engine.Attributes(), attr.MatchRule)]++
 			}
 		}
-		speakers = slices.DeleteFunc(speakers, func(s ptrace.Span) bool { return !owners[s.SpanID()] })
-		if !assert.Len(t, speakers, 1, "usage owners of %s", request.Scenario) {
+		usageSpans = slices.DeleteFunc(usageSpans, func(s ptrace.Span) bool { return !owners[s.SpanID()] })
+		if !assert.Len(t, usageSpans, 1, "usage owners of %s", request.Scenario) {
 			continue
 		}
-		owner := speakers[0].Attributes()
-		delete(owners, speakers[0].SpanID())
-		assert.Equal(t, work, tokensOf(speakers[0]), request.Scenario)
+		owner := usageSpans[0].Attributes()
+		delete(owners, usageSpans[0].SpanID())
+		assert.Equal(t, work, tokensOf(usageSpans[0]), request.Scenario)
 		if hasCall {
 			assert.Equal(t, request.EngineRequests[0].Model, attr.Str(owner, attr.Model), request.Scenario)
 			assert.Equal(t, request.KeyHash, attr.Str(owner, attr.Key), request.Scenario)

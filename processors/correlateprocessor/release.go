@@ -34,28 +34,28 @@ func (c *correlator) sweep(ctx context.Context) error {
 	if c.held.size.exceeds(c.limit()) {
 		c.telemetry.LlmCorrelateEarlyTraces.Add(ctx, int64(c.held.makeRoom(c.limit())))
 	}
-	parcels, err := c.plan(caughtUp)
+	releases, err := c.plan(caughtUp)
 	c.mu.Unlock()
 
-	for len(parcels) > 0 && err == nil {
+	for len(releases) > 0 && err == nil {
 		count, size := 0, 0
-		for ; count < len(parcels) && size < batchBytes; count++ {
-			for _, ship := range parcels[count].shipments {
-				size += int(ship.span.length)
+		for ; count < len(releases) && size < batchBytes; count++ {
+			for _, out := range releases[count].spans {
+				size += int(out.span.length)
 			}
 		}
-		if err = c.release(ctx, parcels[:count], now); err == nil {
-			clear(parcels[:count])
-			parcels = parcels[count:]
+		if err = c.release(ctx, releases[:count], now); err == nil {
+			clear(releases[:count])
+			releases = releases[count:]
 		}
 	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.stalled = err != nil
-	for _, parcel := range parcels {
-		for _, ship := range parcel.shipments {
-			ship.span.stage, ship.span.trace.revisit = stageWaiting, caughtUp
+	for _, release := range releases {
+		for _, out := range release.spans {
+			out.span.stage, out.span.trace.revisit = stageWaiting, caughtUp
 		}
 	}
 	c.seen.age(now, c.config.MaxCallDuration, c.config.seenBytes())
@@ -67,12 +67,12 @@ func (c *correlator) sweep(ctx context.Context) error {
 	return err
 }
 
-// release hands parcels to the next stage, and lets go of them only once it has accepted them.
-func (c *correlator) release(ctx context.Context, parcels []*parcel, now time.Time) error {
+// release hands spans to the next stage, and lets go of them only once it has accepted them.
+func (c *correlator) release(ctx context.Context, releases []*traceRelease, now time.Time) error {
 	var all, exported []*heldSpan
 	var calls []*dueCall
 	type placed struct {
-		ship      *shipment
+		out       *spanRelease
 		continued bool
 	}
 	places := make(map[*heldSpan]placed)
@@ -80,28 +80,28 @@ func (c *correlator) release(ctx context.Context, parcels []*parcel, now time.Ti
 	var merged int
 	var droppedCalls, droppedSpans int64
 	outline := ptrace.NewSpan()
-	for _, parcel := range parcels {
-		parcel.shareCallers()
+	for _, release := range releases {
+		release.shareCallers()
 		var dropped int64
 		if c.sampler != nil {
-			dropped = parcel.droppedCalls(c.sampler, outline)
+			dropped = release.droppedCalls(c.sampler, outline)
 			droppedCalls += dropped
 		}
-		for i := range parcel.shipments {
-			ship := &parcel.shipments[i]
-			switch all = append(all, ship.span); {
-			case ship.duplicate:
+		for i := range release.spans {
+			out := &release.spans[i]
+			switch all = append(all, out.span); {
+			case out.duplicate:
 				merged++
 			case dropped > 0:
 				droppedSpans++
 			default:
-				exported, places[ship.span] = append(exported, ship.span), placed{ship, parcel.continued}
+				exported, places[out.span] = append(exported, out.span), placed{out, release.continued}
 			}
-			if ship.span.role() == attr.RoleEngine {
-				rules[string(ship.due.request.Rule)]++
+			if out.span.role() == attr.RoleEngine {
+				rules[string(out.due.request.Rule)]++
 			}
 		}
-		calls = append(calls, parcel.calls...)
+		calls = append(calls, release.calls...)
 	}
 
 	outcome := outcomeReleased
@@ -110,7 +110,7 @@ func (c *correlator) release(ctx context.Context, parcels []*parcel, now time.Ti
 		i := 0
 		for _, span := range attr.Spans(td) {
 			place := places[exported[i]]
-			place.ship.rewrite(span, place.continued)
+			place.out.rewrite(span, place.continued)
 			i++
 		}
 		if c.config.SamplerFollows {

@@ -10,15 +10,15 @@ import (
 )
 
 // shareCallers lets each call take what only the spans around it say, such as a trace name on the root.
-func (p *parcel) shareCallers() {
-	for _, ship := range p.shipments {
-		if ship.span.caller != nil && ship.call != nil {
-			ship.call.Caller.Fill(ship.span.caller)
+func (r *traceRelease) shareCallers() {
+	for _, out := range r.spans {
+		if out.span.caller != nil && out.call != nil {
+			out.call.Caller.Fill(out.span.caller)
 		}
 	}
 }
 
-func (s shipment) rewrite(span ptrace.Span, continued bool) {
+func (s spanRelease) rewrite(span ptrace.Span, continued bool) {
 	attrs := span.Attributes()
 	if continued {
 		attrs.PutBool(attr.TraceContinued, true)
@@ -37,7 +37,7 @@ func (s shipment) rewrite(span ptrace.Span, continued bool) {
 		span.SetParentSpanID(s.call.Lead.Span)
 	}
 	switch {
-	case s.due != nil && s.due.speaker == s.span:
+	case s.due != nil && s.due.usageSpan == s.span:
 		s.due.describe(span)
 	case s.span.sighting != nil, s.around:
 		// A client library's span around the call reports the same tokens once more.
@@ -45,10 +45,10 @@ func (s shipment) rewrite(span ptrace.Span, continued bool) {
 	}
 }
 
-// describe puts what is known about the whole call on its speaker.
+// describe puts what is known about the whole call on its usage span.
 func (d *dueCall) describe(span ptrace.Span) {
 	attrs, r := span.Attributes(), d.request
-	if d.speaker.role() == attr.RoleCall && r.End > d.speaker.sighting.End {
+	if d.usageSpan.role() == attr.RoleCall && r.End > d.usageSpan.sighting.End {
 		span.SetEndTimestamp(pcommon.Timestamp(r.End))
 	}
 	attrs.PutStr(attr.CallStatus, string(r.Status))

@@ -19,32 +19,32 @@ func mustBeSeen(span ptrace.Span) bool {
 	return span.Status().Code() == ptrace.StatusCodeError
 }
 
-// droppedCalls returns the number of the parcel's calls if the sampler is sure to drop all its spans, and else 0.
+// droppedCalls returns the number of the release's calls if the sampler is sure to drop all its spans, and else 0.
 // It overwrites outline.
-func (p *parcel) droppedCalls(sampler screen.Sampler, outline ptrace.Span) (calls int64) {
-	for _, ship := range p.shipments {
-		if ship.duplicate {
+func (r *traceRelease) droppedCalls(sampler screen.Sampler, outline ptrace.Span) (calls int64) {
+	for _, out := range r.spans {
+		if out.duplicate {
 			continue
 		}
-		if ship.span.mustBeSeen || (!ship.moves && ship.span.trace.id != p.trace) {
+		if out.span.mustBeSeen || (!out.moves && out.span.trace.id != r.trace) {
 			return 0
 		}
-		if ship.due == nil || ship.due.speaker != ship.span {
+		if out.due == nil || out.due.usageSpan != out.span {
 			continue
 		}
 		// Only a call span's sighting has all that the sampler would read from the span itself.
-		if ship.span.role() != attr.RoleCall {
+		if out.span.role() != attr.RoleCall {
 			return 0
 		}
-		own, attrs := ship.span.sighting, outline.Attributes()
+		own, attrs := out.span.sighting, outline.Attributes()
 		attrs.Clear()
 		attrs.EnsureCapacity(outlineAttributes)
 		attr.PutStr(attrs, attr.Team, own.Caller.Team)
 		attr.PutStr(attrs, attr.Session, own.Caller.Session)
 		attr.PutStr(attrs, attr.Model, own.Model)
 		attr.PutStr(attrs, attr.PublicModel, own.PublicModel)
-		outline.SetTraceID(p.trace)
-		if ship.rewrite(outline, p.continued); !sampler.Drops(outline) {
+		outline.SetTraceID(r.trace)
+		if out.rewrite(outline, r.continued); !sampler.Drops(outline) {
 			return 0
 		}
 		calls++

@@ -78,7 +78,7 @@ const (
 
 // Written by llm_correlate.
 const (
-	// CallStatus marks the one span of a release that speaks for its call. That span carries the Call* facts.
+	// CallStatus marks the usage span: the one span of a release that carries the Call* facts.
 	CallStatus       = "gputoll.call.status"
 	CallDuration     = "gputoll.call.duration"
 	CallRetried      = "gputoll.call.retried"

@@ -22,7 +22,7 @@ const (
 
 // Request is what is known about a call once its sightings are put together.
 type Request struct {
-	// ID is that of the span that speaks for the call, with the end of the whole call.
+	// ID is that of the gateway's report, else of the first engine span, with the end of the whole call.
 	sighting.ID
 	Status    Status
 	ErrorType string
