@@ -49,6 +49,19 @@ func TestDropLeavesNoCanary(t *testing.T) {
 	}
 }
 
+func TestTheOrganizationPassesInEveryRecording(t *testing.T) {
+	for _, name := range recordings.Names() {
+		organizations := make(map[string]bool)
+		for _, span := range attr.Spans(redactedRecording(t, name, drop)) {
+			if attr.RoleOf(span) == attr.RoleCall {
+				organizations[attr.Str(span.Attributes(), attr.Organization)] = true
+			}
+		}
+		delete(organizations, "") // some keys belong to none
+		assert.Equal(t, map[string]bool{"org-acme": true}, organizations, name)
+	}
+}
+
 func TestKeepLeavesOnlyASpansOwnContent(t *testing.T) {
 	marker := regexp.MustCompile(`case-[0-9a-f]{8}`)
 	for _, name := range recordings.Names() {
