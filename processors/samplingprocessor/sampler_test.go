@@ -54,8 +54,8 @@ func (r rig) kept(spans ...spantest.Span) []attrs {
 func TestReasons(t *testing.T) {
 	config := withBaseline(0)
 	config.Models = []ModelLimits{
-		{"acme/think*", Limits{Duration: new(10 * time.Minute), Queue: new(time.Duration(0))}},
-		{"fast", Limits{TimeToFirstToken: new(100 * time.Millisecond)}},
+		{Model: "acme/think*", Slow: Limits{Duration: new(10 * time.Minute), Queue: new(time.Duration(0))}},
+		{Model: "fast", Slow: Limits{TimeToFirstToken: new(100 * time.Millisecond)}},
 	}
 	for name, test := range map[string]struct {
 		facts attrs

@@ -39,7 +39,7 @@ var sightingMessage = newMessage([]field[Sighting]{
 	{number: 10, text: func(s *Sighting) *string { return &s.Model }},
 	{number: 11, text: func(s *Sighting) *string { return &s.Service }},
 	{number: 12, text: func(s *Sighting) *string { return &s.Replica }},
-	{number: 13, nested: part[Sighting, Caller]{callerMessage, func(s *Sighting) *Caller { return &s.Caller }}},
+	{number: 13, nested: nest(callerMessage, func(s *Sighting) *Caller { return &s.Caller })},
 	{number: 14, integer: func(s *Sighting) *int64 { return &s.Tokens.Input }},
 	{number: 15, integer: func(s *Sighting) *int64 { return &s.Tokens.Output }},
 	{number: 16, integer: func(s *Sighting) *int64 { return &s.Tokens.Cached }},

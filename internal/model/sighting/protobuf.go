@@ -21,31 +21,27 @@ type field[T any] struct {
 	flag    func(*T) *bool
 	id      func(*T) []byte
 	texts   func(*T) *[]string
-	nested  nested[T]
+	nested  *nested[T]
 }
 
 // nested is a field of T that is a message itself.
-type nested[T any] interface {
-	append(dst []byte, number protowire.Number, from *T) []byte
-	decode(data string, into *T) error
+type nested[T any] struct {
+	append func(dst []byte, number protowire.Number, from *T) []byte
+	decode func(data string, into *T) error
 }
 
-// part is a nested message of type P.
-type part[T, P any] struct {
-	message *message[P]
-	of      func(*T) *P
-}
-
-func (p part[T, P]) append(dst []byte, number protowire.Number, from *T) []byte {
-	const emptyLength = 1
-	whole := p.message.appendNested(dst, number, p.of(from))
-	if len(whole) == len(dst)+protowire.SizeTag(number)+emptyLength {
-		return whole[:len(dst)]
+func nest[T, Inner any](inner *message[Inner], of func(*T) *Inner) *nested[T] {
+	return &nested[T]{
+		append: func(dst []byte, number protowire.Number, from *T) []byte {
+			whole := inner.appendNested(dst, number, of(from))
+			if empty := protowire.SizeTag(number) + protowire.SizeBytes(0); len(whole) == len(dst)+empty {
+				return whole[:len(dst)]
+			}
+			return whole
+		},
+		decode: func(data string, into *T) error { return inner.decode(data, of(into)) },
 	}
-	return whole
 }
-
-func (p part[T, P]) decode(data string, into *T) error { return p.message.decode(data, p.of(into)) }
 
 func (f *field[T]) tag() uint64 {
 	if f.integer != nil || f.flag != nil {
