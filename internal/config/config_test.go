@@ -13,7 +13,7 @@ import (
 
 const pool = "pools:\n- name: p\n  from: 2026-01-01\n  gpus: 4\n  cost_per_gpu_hour: 2.50\n  price_per_million: {input: 1, output: 1}\n"
 
-func TestCase3AMisspeltKeyIsRefusedAndNamed(t *testing.T) {
+func TestAMisspeltKeyIsRefusedAndNamed(t *testing.T) {
 	_, err := Parse([]byte(strings.Replace(pool, "cost_per_gpu_hour", "cost_per_gpu", 1)))
 	require.EqualError(t, err, "line 5: pools[0].cost_per_gpu: unknown key; did you mean cost_per_gpu_hour?")
 }
@@ -35,6 +35,8 @@ func TestEachFaultIsNamed(t *testing.T) {
 		"content: yes":                                       `must be "drop" or "keep"`,
 		"sampling: {baseline: 10}":                           "between 0 and 1",
 		"sampling: {slow: {duration: 60}}":                   "not a duration with a unit",
+		"sampling: {models: [{slow: {queue: 1s}}]}":          "sampling: models::0: model is required",
+		"correlate: {grace: 1h}":                             "correlate: max_call_duration must not be shorter than grace",
 		"teams: {a: {baseline: -1}}":                         `team "a"`,
 		"service_names: [{name: x, address: nowhere}]":       "neither an IP address",
 		"langfuse: {public_key: a, secret_key: b}":           "host is required",
