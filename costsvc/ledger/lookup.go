@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/gputoll/gputoll/internal/model/match"
@@ -20,8 +19,8 @@ const usualReach = Bucket(6 * time.Minute / BucketWidth)
 type lookup struct {
 	cache  *bucketCache
 	window stretches
-	// nearest is how many buckets are read for a want that can stop early. It grows with every round.
-	nearest int
+	// read is how many buckets on either side have been read for each want that was left unfinished.
+	read map[match.Want]int
 }
 
 // find implements match.Finder.
@@ -31,13 +30,13 @@ func (l *lookup) find(ctx context.Context, wants []match.Want) (found []*sightin
 	if err != nil {
 		return nil, nil, err
 	}
-	l.nearest = max(4, 8*l.nearest)
 	buckets, byKey := make(map[Bucket]bool), make(map[match.Key][]match.Want)
 	for _, want := range wants {
 		own := within(places[want.Key], BucketOf(want.From), BucketOf(want.To))
-		if want.Around != 0 && len(own) > 2*l.nearest {
+		if nearest := max(2, 8*l.read[want]); want.Around != 0 && len(own) > 2*nearest {
 			middle, _ := slices.BinarySearch(own, BucketOf(want.Around))
-			own, unfinished = own[max(0, middle-l.nearest):min(len(own), middle+l.nearest)], append(unfinished, want)
+			own, unfinished = own[max(0, middle-nearest):min(len(own), middle+nearest)], append(unfinished, want)
+			l.read[want] = nearest
 		}
 		for _, bucket := range own {
 			buckets[bucket] = true
@@ -108,29 +107,21 @@ func (l *lookup) locate(ctx context.Context, wants []match.Want) (map[match.Key]
 	places := make(map[match.Key][]Bucket)
 	for _, zone := range zones {
 		from, to := zone[1], zone[0]
-		var named []match.Key
+		named := make(map[match.Key]struct{})
 		for _, want := range wants {
 			if a, b := max(BucketOf(want.From), zone[0], l.cache.first), min(BucketOf(want.To), zone[1]); a <= b {
-				named, from, to = append(named, want.Key), min(from, a), max(to, b)
+				named[want.Key], from, to = struct{}{}, min(from, a), max(to, b)
 			}
 		}
 		if len(named) == 0 {
 			continue
 		}
-		isNamed := sync.OnceValue(func() map[match.Key]struct{} {
-			set := make(map[match.Key]struct{}, len(named))
-			for _, key := range named {
-				set[key] = struct{}{}
-			}
-			return set
-		})
-		err := l.cache.store.Keys(ctx, from, to, named, func(bucket Bucket, keys []byte) {
+		err := l.cache.store.Keys(ctx, from, to, slices.Collect(maps.Keys(named)), func(bucket Bucket, keys []byte) {
 			if l.window.hold(bucket.Start(), (bucket+1).Start()-1, margin) {
 				return
 			}
-			set := isNamed()
 			for key := range EachKey(keys) {
-				if _, is := set[key]; is {
+				if _, is := named[key]; is {
 					places[key] = append(places[key], bucket)
 				}
 			}

@@ -91,7 +91,7 @@ func (p *pass) deriveRun(ctx context.Context, buckets []Bucket) error {
 		}
 	}
 	fresh := func(s *sighting.Sighting) bool { return own.hold(s.End, s.End, 0) && !known[s] }
-	outside := &lookup{cache: p.cache, window: own}
+	outside := &lookup{cache: p.cache, window: own, read: make(map[match.Want]int)}
 	result, err := match.Search{
 		Matters: func(s *sighting.Sighting) bool { return own.hold(s.End, s.End, match.Near) }, Fresh: fresh,
 		Find: func(wants []match.Want) ([]*sighting.Sighting, []match.Want, error) { return outside.find(ctx, wants) },

@@ -36,7 +36,7 @@ func total(t *testing.T, books *ledger.Ledger) *ledger.Row {
 
 func call() *sighting.Sighting { return ledgertest.Call("a", spantest.Epoch) }
 
-func TestCase1ZeroGatewaySpendIsPricedAndAModelInNoPoolIsNot(t *testing.T) {
+func TestZeroGatewaySpendIsPricedAndAModelInNoPoolIsNot(t *testing.T) {
 	stray := call()
 	stray.Model = "stray"
 	books := newLedger(t, call(), stray)
@@ -50,7 +50,7 @@ func TestCase1ZeroGatewaySpendIsPricedAndAModelInNoPoolIsNot(t *testing.T) {
 	assert.Equal(t, "0.0022", rows[0].Cost.String(), "adding a pool reprices what was recorded")
 }
 
-func TestCase2CachedTokens(t *testing.T) {
+func TestCachedTokensHaveTheirOwnRate(t *testing.T) {
 	cached := call()
 	cached.Tokens = sighting.Tokens{Input: 6074, Cached: 3456, Output: 285}
 	assert.Equal(t, "0.00087772", total(t, newLedger(t, cached, ledgertest.Engine(cached))).Cost.String())
@@ -61,7 +61,7 @@ func TestCase2CachedTokens(t *testing.T) {
 	assert.Equal(t, "0.000002", row.Cost.String())
 }
 
-func TestCase7ReasoningIsPartOfOutput(t *testing.T) {
+func TestReasoningIsPartOfOutput(t *testing.T) {
 	thinker := call()
 	thinker.Tokens = sighting.Tokens{Output: 1970, Reasoning: 956}
 	row := total(t, newLedger(t, thinker))
@@ -69,7 +69,7 @@ func TestCase7ReasoningIsPartOfOutput(t *testing.T) {
 	assert.Equal(t, "0.00197", row.Cost.String())
 }
 
-func TestCase8OneCallUnderTwoSpanIDsAndAcrossARestart(t *testing.T) {
+func TestOneCallCountsOnceUnderTwoSpanIDsAndAcrossARestart(t *testing.T) {
 	first, second := call(), call()
 	first.CallID, second.CallID, second.ResponseID = "call", "call", first.ResponseID
 	dir := t.TempDir()
@@ -81,7 +81,7 @@ func TestCase8OneCallUnderTwoSpanIDsAndAcrossARestart(t *testing.T) {
 	}
 }
 
-func TestCase9DistinctRequestsThatShareAnID(t *testing.T) {
+func TestDistinctRequestsThatShareAnIDAllCount(t *testing.T) {
 	var calls []*sighting.Sighting
 	for i := range 3 {
 		c := ledgertest.Call("a", spantest.Epoch.Add(time.Duration(i)*time.Millisecond))
@@ -95,13 +95,13 @@ func TestCase9DistinctRequestsThatShareAnID(t *testing.T) {
 	assert.Len(t, found, 3)
 }
 
-func TestCase12AFailureWithoutUsageIsMissingNotFree(t *testing.T) {
+func TestAFailureWithoutUsageIsMissingNotFree(t *testing.T) {
 	failed := call()
 	failed.Failed, failed.Tokens = true, sighting.Tokens{}
 	assert.Equal(t, ledger.Counts{Failed: 1, MissingUsage: 1}, total(t, newLedger(t, failed)).Counts)
 }
 
-func TestCase24EveryGroupingHasTheSameTotal(t *testing.T) {
+func TestEveryGroupingHasTheSameTotal(t *testing.T) {
 	var calls []*sighting.Sighting
 	for _, model := range []string{"m1", "m2", "m3"} {
 		c := call()

@@ -30,7 +30,7 @@ var clocksChange = time.Date(2026, 4, 4, 15, 0, 0, 0, time.UTC)
 const queried = `
 timezone: Australia/Lord_Howe
 cost_centres:
-  mappings:
+  teams:
     - {team: "it's", cost_centre: "4711", until: 2026-04-05}
     - {team: "it's", cost_centre: "4712", from: 2026-04-05}
     - {team: Beta, cost_centre: "4711"}

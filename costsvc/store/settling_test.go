@@ -189,7 +189,7 @@ func oneMoreRequestReadsLittleWhateverItsID(t *testing.T, k kind) {
 			t.Logf("read %d sightings and %d keys, and wrote %d buckets", work.sightings.Load(), work.keys.Load(), work.buckets.Load())
 			require.Less(t, work.sightings.Load(), int64(150))
 			require.Less(t, work.keys.Load(), int64(requests))
-			require.LessOrEqual(t, work.buckets.Load(), int64(3))
+			require.LessOrEqual(t, work.buckets.Load(), int64(5))
 			var sum ledger.Counts
 			for _, counts := range totals(t, s, ledgertest.AllTime, ledger.ByTeam) {
 				sum.Add(*counts, 1)

@@ -73,7 +73,12 @@ func (s Search) wants(r Result, inChain func(*sighting.Sighting) bool) []Want {
 	const usual = 6 // a call with its children and an engine span
 	list.wants = make([]Want, 0, usual*len(followed))
 	for _, call := range followed {
-		list.addCall(call)
+		// Under an id that recurs, a call without an engine span would lead on to the next one, and contends for nothing.
+		if len(call.Engines) == 0 && list.served.hasAny(call.ids) && !call.Has(s.Matters) {
+			list.addChildren(call)
+		} else {
+			list.addCall(call)
+		}
 	}
 	if len(r.Orphans) > 0 {
 		list.addOrphans(r.Orphans, func(one *sighting.Sighting) bool { return s.Matters(one) || inChain(one) })

@@ -47,6 +47,10 @@ func servedCallsOf(calls []*Call) servedCalls {
 	return served
 }
 
+func (s servedCalls) hasAny(ids []string) bool {
+	return slices.ContainsFunc(ids, func(id string) bool { return len(s[id]) > 0 })
+}
+
 // bounds returns how far the nearest served calls outside two times let a search go.
 func (s servedCalls) bounds(id string, from, to int64) (lowest, highest int64) {
 	lowest, highest = 0, math.MaxInt64
@@ -72,9 +76,8 @@ func (l *wantList) add(key Key, from, to int64) { l.wants = append(l.wants, betw
 func (l *wantList) addCall(c *Call) {
 	l.addNear(c)
 	if report := c.Report; report != nil {
-		if l.wants = c.appendFailureWants(l.wants); !report.IsRow() {
-			l.add(refKey(saltChild, report.Ref), report.Start, report.End+longestCall)
-		}
+		l.addChildren(c)
+		l.wants = c.appendFailureWants(l.wants)
 		for _, id := range c.ids {
 			lowest, highest := l.served.bounds(id, report.Start, c.end)
 			l.wants = append(l.wants, Want{idKey(saltEngineID, id), max(report.Start-c.lookBack(), lowest), min(c.end+clockSkew, highest), c.end})
@@ -94,6 +97,12 @@ func (l *wantList) addCall(c *Call) {
 		if !span.Parent.IsEmpty() && c.Rule != ByResponseID {
 			l.add(traceKey(saltCallIn, span.Trace), span.End-endSlack, span.End+longestCall)
 		}
+	}
+}
+
+func (l *wantList) addChildren(c *Call) {
+	if !c.Report.IsRow() {
+		l.add(refKey(saltChild, c.Report.Ref), c.Report.Start, c.Report.End+longestCall)
 	}
 }
 
