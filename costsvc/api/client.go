@@ -1,6 +1,8 @@
 package api
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/export"
 	"github.com/gputoll/gputoll/costsvc/statement"
+	"github.com/gputoll/gputoll/internal/transport/costapi"
 	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
@@ -31,17 +34,17 @@ func (c *Client) Rates(ctx context.Context, at string) (*Rates, error) {
 
 // Usage returns usage between two times or dates. Either may be "".
 func (c *Client) Usage(ctx context.Context, from, to, groupBy string) (*Usage, error) {
-	return call[Usage](ctx, c, http.MethodGet, usageRoute, url.Values{"from": {from}, "to": {to}, "group_by": {groupBy}})
+	return call[Usage](ctx, c, http.MethodGet, costapi.UsageRoute, url.Values{"from": {from}, "to": {to}, "group_by": {groupBy}})
 }
 
 // Find returns the requests that have an id.
 func (c *Client) Find(ctx context.Context, id string) (*Requests, error) {
-	return call[Requests](ctx, c, http.MethodGet, requestsRoute, url.Values{"id": {id}})
+	return call[Requests](ctx, c, http.MethodGet, costapi.RequestsRoute, url.Values{"id": {id}})
 }
 
 // Requests returns a page of the requests that pass a filter. docs/api.md lists its parameters.
 func (c *Client) Requests(ctx context.Context, filter url.Values) (*Requests, error) {
-	return call[Requests](ctx, c, http.MethodGet, requestsRoute, filter)
+	return call[Requests](ctx, c, http.MethodGet, costapi.RequestsRoute, filter)
 }
 
 // Suggestions returns the rates that would have recovered the cost of the last days.
@@ -83,28 +86,41 @@ func call[T any](ctx context.Context, c *Client, method, route string, query url
 
 // Do returns the body of a successful answer. A refusal is an *Error.
 func (c *Client) Do(ctx context.Context, method, route string, query url.Values) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+route+"?"+query.Encode(), nil)
+	response, err := c.Send(ctx, method, route, query, nil)
 	if err != nil {
 		return nil, err
 	}
+	defer response.Body.Close()
+	return io.ReadAll(response.Body)
+}
+
+// Send is Do for a request with a JSON body, or an answer that is read as it arrives. The caller closes the answer's body.
+func (c *Client) Send(ctx context.Context, method, route string, query url.Values, body []byte) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+route+"?"+query.Encode(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	return c.send(request, route, http.StatusOK)
+}
+
+func (c *Client) send(request *http.Request, route string, success int) (*http.Response, error) {
 	if c.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
-	client := c.HTTP
-	if client == nil {
-		client = http.DefaultClient
-	}
-	response, err := client.Do(request)
+	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the cost service; is gputoll running there? %w", err)
 	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode == http.StatusOK {
-		return body, err
+	if response.StatusCode == success {
+		return response, nil
 	}
+	defer response.Body.Close()
+	const maxRefusalBytes = 1 << 20
 	refusal := &Error{Status: response.StatusCode}
-	if json.Unmarshal(body, refusal) != nil || refusal.Message == "" {
+	if json.NewDecoder(io.LimitReader(response.Body, maxRefusalBytes)).Decode(refusal) != nil || refusal.Message == "" {
 		refusal.Message = fmt.Sprintf("%s%s answered %s", c.URL, route, response.Status)
 	}
 	refusal.Message = outbound.Redact(refusal.Message, c.Token)

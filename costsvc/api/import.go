@@ -2,11 +2,7 @@ package api
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -14,17 +10,13 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
 const observedRoute = "/api/v1/observed"
 
 // postObserved marks imported time as observed. An empty range marks nothing, and tells an import whether it may begin.
 func (s *Server) postObserved(w http.ResponseWriter, r *http.Request) error {
-	if query := r.URL.Query(); query.Get("from") == "" || query.Get("to") == "" {
-		return badRequest("from and to are required")
-	}
-	within, err := s.rangeParams(r, ledger.Range{})
+	within, err := s.requiredRange(r)
 	if err != nil {
 		return err
 	}
@@ -61,22 +53,9 @@ func (c *Client) SendSightings(ctx context.Context, sightings []*sighting.Sighti
 		return err
 	}
 	request.Header.Set("Content-Type", sighting.ContentType)
-	if c.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.Token)
-	}
-	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(request)
+	response, err := c.send(request, sighting.Route, http.StatusNoContent)
 	if err != nil {
-		return fmt.Errorf("cannot reach the cost service; is gputoll running there? %w", err)
+		return err
 	}
-	defer response.Body.Close()
-	if response.StatusCode == http.StatusNoContent {
-		return nil
-	}
-	const maxRefusalBytes = 64 << 10
-	refusal := &Error{Status: response.StatusCode}
-	if json.NewDecoder(io.LimitReader(response.Body, maxRefusalBytes)).Decode(refusal) != nil || refusal.Message == "" {
-		refusal.Message = fmt.Sprintf("%s%s answered %s", c.URL, sighting.Route, response.Status)
-	}
-	refusal.Message = outbound.Redact(refusal.Message, c.Token)
-	return refusal
+	return response.Body.Close()
 }

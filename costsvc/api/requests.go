@@ -1,17 +1,15 @@
 package api
 
 import (
-	"net/http"
 	"time"
 
 	"github.com/shopspring/decimal"
 
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
-
-const requestsRoute = "/api/v1/requests"
 
 // Requests is the answer of /api/v1/requests.
 type Requests struct {
@@ -19,6 +17,8 @@ type Requests struct {
 	Requests []Request `json:"requests"`
 	// Next is the value of "after" for the following page, and "" on the last one.
 	Next string `json:"next,omitempty"`
+	// IgnoredParameters had no effect on the answer.
+	IgnoredParameters []string `json:"ignored_parameters,omitempty"`
 }
 
 // Request is one call. Nil means unknown.
@@ -70,6 +70,9 @@ type Request struct {
 	LangfuseURL string `json:"langfuse_url,omitempty"`
 	// KeptFor is why the sampling settings in force keep the request, and "" when only the rest of its trace could.
 	KeptFor string `json:"kept_for,omitempty"`
+
+	// Labels are the further dimensions that it has, such as organization and replica. In JSON they stand beside the fields.
+	Labels map[string]string `json:"-"`
 }
 
 func seconds(d time.Duration) *float64 {
@@ -79,10 +82,10 @@ func seconds(d time.Duration) *float64 {
 	return new(d.Seconds())
 }
 
-func (s *Server) requestView(r *match.Request, tariff *pricing.Tariff) Request {
-	zone := tariff.Zone.Location
+func (s *Server) requestView(r *match.Request, prices requestlog.Timeline) Request {
+	zone := prices.Zone
 	end := time.Unix(0, r.End).In(zone)
-	charge := tariff.Price(pricing.SubjectOf(r), r.Tokens, end)
+	charge := prices.At(r.End).Tariff.Price(pricing.SubjectOf(r), r.Tokens, end)
 	view := Request{
 		TraceID: r.Trace.String(), SpanID: r.Span.String(), ResponseID: r.ResponseID, CallID: r.CallID, LiteLLMTraceID: r.LiteLLMTraceID,
 		Start: time.Unix(0, r.Start).In(zone), End: end, Status: r.Status, ErrorType: r.ErrorType, Retried: r.Retried,
@@ -93,12 +96,14 @@ func (s *Server) requestView(r *match.Request, tariff *pricing.Tariff) Request {
 		PrefillSeconds: seconds(r.Timings.Prefill), DecodeSeconds: seconds(r.Timings.Decode),
 		Usage: r.Usage, Flag: r.Fault, InputTokens: r.Tokens.Input, CachedInputTokens: r.Tokens.Cached,
 		OutputTokens: r.Tokens.Output, ReasoningTokens: r.Tokens.Reasoning,
-		Pricing: charge.State, LangfuseURL: s.TraceURL(r.Caller.Team, r.Trace.String()),
+		LangfuseURL: s.TraceURL(r.Caller.Team, r.Trace.String()), Labels: make(map[string]string),
 	}
-	if r.Usage == match.UsageNone || (charge.State == pricing.Priced && charge.UnpricedTokens == 0 && r.Usage != match.UsageMissing) {
-		view.Pricing, view.Cost = pricing.Priced, new(charge.Total())
-	} else if charge.UnpricedTokens > 0 {
-		view.Pricing = pricing.Unpriced
+	view.Pricing, view.Cost = requestlog.CostOf(r, charge)
+	row := &requestlog.Row{Request: *r}
+	for _, field := range requestLabels {
+		if value := *field.Text(row); value != "" {
+			view.Labels[field.Name] = value
+		}
 	}
 	if view.LangfuseURL != "" {
 		view.KeptFor = s.Keeps(r)
@@ -108,26 +113,6 @@ func (s *Server) requestView(r *match.Request, tariff *pricing.Tariff) Request {
 	}
 	if r.GatewayCost > 0 {
 		view.GatewayCostUSD = new(r.GatewayCost.Dollars())
-	}
-	return view
-}
-
-func (s *Server) getRequests(w http.ResponseWriter, r *http.Request) error {
-	id := r.URL.Query().Get("id")
-	if id == "" {
-		return s.listRequests(w, r)
-	}
-	found, err := s.Ledger.Find(r.Context(), id)
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, http.StatusOK, s.requestsView(found, s.Tariff))
-}
-
-func (s *Server) requestsView(requests []*match.Request, tariff *pricing.Tariff) Requests {
-	view := Requests{Currency: tariff.Currency, Requests: make([]Request, len(requests))}
-	for i, request := range requests {
-		view.Requests[i] = s.requestView(request, tariff)
 	}
 	return view
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/statement"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
+	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
 
 // Server holds what the routes need.
@@ -66,13 +67,16 @@ func (s *Server) routes() []route {
 	add("POST "+observedRoute, scopeIngest, s.postObserved)
 	add("GET "+pricing.TariffRoute, scopeIngest, func(w http.ResponseWriter, _ *http.Request) error { return writeJSON(w, http.StatusOK, s.Tariff) })
 	add("GET "+ratesRoute, scopeRead, s.getRates)
-	add("GET "+usageRoute, scopeRead, s.getUsage)
-	add("GET "+requestsRoute, scopeRead, s.getRequests)
+	add("GET "+costapi.UsageRoute, scopeRead, s.getUsage)
+	add("GET "+costapi.RequestsRoute, scopeRead, s.getRequests)
 	add("GET "+suggestionsRoute, scopeRead, s.getSuggestions)
 	add("GET "+statementsRoute, scopeRead, s.listStatements)
 	add("GET "+statementsRoute+"/{month}", scopeRead, s.getStatement)
 	add("POST "+statementsRoute+"/{month}/close", scopeClose, s.closeMonth)
 	add("POST "+statementsRoute+"/{month}/bills", scopeClose, s.postBill)
+	add("POST "+costapi.RederiveRoute, scopeClose, s.postRederive)
+	add("POST "+costapi.ForgetRoute, scopeClose, s.postForget)
+	add("GET "+openAPIRoute, scopeRead, getOpenAPI)
 	for pattern, handle := range s.readRoutes {
 		add(pattern, scopeRead, handle)
 	}
@@ -112,6 +116,9 @@ func badRequest(format string, args ...any) error {
 func (s *Server) serve(handle handlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
+		if strings.HasPrefix(r.URL.Path, "/api/") {
+			ignore(w, r, Parameters(r.Pattern))
+		}
 		err := handle(w, r.WithContext(ledger.AsOf(r.Context(), time.Now())))
 		if err == nil || r.Context().Err() != nil {
 			return

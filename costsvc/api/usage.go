@@ -4,19 +4,28 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/shopspring/decimal"
 
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger"
+	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
 
-const usageRoute = "/api/v1/usage"
+var usageParameters = slices.Concat(selectionParameters(), []costapi.Parameter{
+	{Name: "group_by", Description: "any of " + strings.Join(requestlog.GroupNames(), ", ") + ", with commas (default: team)"},
+	{Name: "percentiles", Kind: costapi.Boolean, Description: "add p50, p95 and p99 of duration, queue and first token"},
+	formatParameter,
+})
 
 // Usage is the answer of /api/v1/usage.
 type Usage struct {
 	Currency string         `json:"currency"`
 	GroupBy  []ledger.Group `json:"group_by"`
 	Rows     []UsageRow     `json:"rows"`
+	// IgnoredParameters had no effect on the answer.
+	IgnoredParameters []string `json:"ignored_parameters,omitempty"`
 }
 
 // UsageRow has a value for each group that was asked for. An empty one means unattributed.
@@ -45,37 +54,92 @@ type UsageRow struct {
 	// Cost covers the priced tokens only.
 	Cost            decimal.Decimal `json:"cost"`
 	ExternalCostUSD decimal.Decimal `json:"external_cost_usd"`
+	// Percentiles is nil unless they were asked for.
+	*costapi.Percentiles
+
+	labels *label
 }
 
-// Label returns the row's place for a group's value.
+// label is the value of a group that has no field. They form a list, because a map would keep rows from being compared.
+type label struct {
+	group ledger.Group
+	value *string
+	next  *label
+}
+
+// Label returns the row's place for a group's value, whether or not the group has a field.
 func (r *UsageRow) Label(group ledger.Group) **string {
-	return [...]**string{&r.Team, &r.Key, &r.User, &r.Model, &r.Pool, &r.Session, &r.Tag, &r.Day}[slices.Index(ledger.Groups, group)]
+	if i := slices.Index(ledger.Groups, group); i >= 0 {
+		return [...]**string{&r.Team, &r.Key, &r.User, &r.Model, &r.Pool, &r.Session, &r.Tag, &r.Day}[i]
+	}
+	for l := r.labels; l != nil; l = l.next {
+		if l.group == group {
+			return &l.value
+		}
+	}
+	r.labels = &label{group: group, next: r.labels}
+	return &r.labels.value
 }
 
 func (s *Server) getUsage(w http.ResponseWriter, r *http.Request) error {
-	within, err := s.rangeParams(r, allTime)
+	var query requestlog.UsageQuery
+	answer := &Usage{Rows: []UsageRow{}, IgnoredParameters: ignore(w, r, usageParameters)}
+	for name := range strings.SplitSeq(cmp.Or(r.URL.Query().Get("group_by"), string(ledger.GroupTeam)), ",") {
+		if name = strings.TrimSpace(name); !slices.Contains(requestlog.GroupNames(), name) {
+			return badRequest("group_by: cannot group by %q: choose from %v", name, requestlog.GroupNames())
+		}
+		if !slices.Contains(query.Groups, name) {
+			query.Groups, answer.GroupBy = append(query.Groups, name), append(answer.GroupBy, ledger.Group(name))
+		}
+	}
+	asCSV, err := wantsCSV(r)
 	if err != nil {
 		return err
 	}
-	groups, err := ledger.ParseGroups(cmp.Or(r.URL.Query().Get("group_by"), string(ledger.GroupTeam)))
-	if err != nil {
-		return badRequest("group_by: %v", err)
+	if query.Percentiles, err = boolParam(r, "percentiles"); err != nil {
+		return err
 	}
-	rows, err := s.Ledger.Usage(r.Context(), s.Tariff, within, groups)
+	if query.Selection, answer.Currency, err = s.selection(r); err != nil {
+		return err
+	}
+	log, err := s.Ledger.Log(r.Context())
 	if err != nil {
 		return err
 	}
-	answer := Usage{Currency: s.Tariff.Currency, GroupBy: groups, Rows: make([]UsageRow, len(rows))}
-	for i, row := range rows {
-		answer.Rows[i] = UsageRow{
-			TeamAlias: row.TeamAlias, KeyAlias: row.KeyAlias,
-			Requests: row.Requests, FailedAttempts: row.Failed, CacheHits: row.CacheHits, MissingUsage: row.MissingUsage, Flagged: row.Flagged,
-			InputTokens: row.Tokens.Input, CachedInputTokens: row.Tokens.Cached, OutputTokens: row.Tokens.Output, ReasoningTokens: row.Tokens.Reasoning,
-			UnpricedTokens: row.UnpricedTokens, Cost: row.Cost, ExternalCostUSD: row.ExternalUSD,
-		}
-		for _, group := range groups {
-			*answer.Rows[i].Label(group) = row.Field(group)
-		}
+	rows, err := log.Usage(r.Context(), query)
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		answer.Rows = append(answer.Rows, usageView(row, query))
+	}
+	if asCSV {
+		return s.writeUsageCSV(w, r, answer, query.Percentiles)
 	}
 	return writeJSON(w, http.StatusOK, answer)
+}
+
+func usageView(row *requestlog.Usage, query requestlog.UsageQuery) UsageRow {
+	view := UsageRow{
+		TeamAlias: row.TeamAlias, KeyAlias: row.KeyAlias,
+		Requests: row.Requests, FailedAttempts: row.Failed, CacheHits: row.CacheHits, MissingUsage: row.MissingUsage, Flagged: row.Flagged,
+		InputTokens: row.Tokens.Input, CachedInputTokens: row.Tokens.Cached, OutputTokens: row.Tokens.Output, ReasoningTokens: row.Tokens.Reasoning,
+		UnpricedTokens: row.UnpricedTokens, Cost: row.Cost, ExternalCostUSD: row.ExternalUSD,
+	}
+	for i, group := range query.Groups {
+		*view.Label(ledger.Group(group)) = &row.Labels[i]
+	}
+	if query.Percentiles {
+		of := func(measure requestlog.Measure) (p50, p95, p99 *float64) {
+			if ranks := row.Percentiles[slices.Index(requestlog.Latencies, measure)]; len(ranks) > 0 {
+				return new(ranks[0].Seconds()), new(ranks[1].Seconds()), new(ranks[2].Seconds())
+			}
+			return nil, nil, nil
+		}
+		view.Percentiles = new(costapi.Percentiles)
+		view.DurationP50, view.DurationP95, view.DurationP99 = of(requestlog.Duration)
+		view.QueueP50, view.QueueP95, view.QueueP99 = of(requestlog.Queue)
+		view.FirstTokenP50, view.FirstTokenP95, view.FirstTokenP99 = of(requestlog.FirstToken)
+	}
+	return view
 }

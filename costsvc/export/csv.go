@@ -3,9 +3,10 @@ package export
 import (
 	"bytes"
 	"encoding/csv"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/gputoll/gputoll/costsvc/internal/spreadsheet"
 )
 
 // dialect is one way to spell CSV.
@@ -43,10 +44,9 @@ func (d dialect) write(t table) ([]byte, error) {
 func (d dialect) field(c cell) string {
 	switch c.kind {
 	case textCell:
-		return defuse(c.text)
+		return spreadsheet.Defuse(c.text)
 	case jsonCell:
-		// A semicolon can only be inside a string, where JSON's own escape loses nothing.
-		return strings.ReplaceAll(c.text, ";", `\u003b`)
+		return spreadsheet.DefuseJSON(c.text)
 	case timeCell:
 		return c.time.Format(time.RFC3339)
 	case numberCell, percentCell:
@@ -54,19 +54,4 @@ func (d dialect) field(c cell) string {
 	default:
 		return ""
 	}
-}
-
-var (
-	leadingFormula = regexp.MustCompile(`^[\s\pZ\pC]*[=+\-@\t\r]`)
-	// A spreadsheet that expects the other separator ignores our quotes and starts a cell inside the text.
-	innerFormula = regexp.MustCompile(`([;,\t\r\n])([\pZ"]*[=+\-@])`)
-)
-
-// defuse puts an apostrophe wherever a spreadsheet could start to read a formula.
-func defuse(s string) string {
-	s = innerFormula.ReplaceAllString(s, "$1'$2")
-	if leadingFormula.MatchString(s) {
-		return "'" + s
-	}
-	return s
 }

@@ -47,6 +47,7 @@ func NewCommand() *cobra.Command {
 	)
 	root.AddCommand(g.setupCommands()...)
 	root.AddCommand(g.importCommand(), g.alertsCommand(), g.backupCommand(), g.migrateCommand(), g.deadLettersCommand())
+	root.AddCommand(g.rederiveCommand(), g.forgetCommand())
 	return root
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,6 +57,9 @@ func writeTraces(out io.Writer, found *api.Requests) error {
 		line("Tags", strings.Join(r.Tags, ", "))
 		line("Model", named(r.Model, r.PublicModel, "unknown"))
 		line("Engine", cmp.Or(r.Engine, "no engine span"))
+		for _, name := range slices.Sorted(maps.Keys(r.Labels)) {
+			line(sentenceCase(name), r.Labels[name])
+		}
 		line("Time", fmt.Sprintf("%s: queue %s, prefill %s, decode %s; first token %s", elapsed(&r.DurationSeconds),
 			elapsed(r.QueueSeconds), elapsed(r.PrefillSeconds), elapsed(r.DecodeSeconds), elapsed(r.FirstTokenSeconds)))
 		line("Tokens", tokens(r))
@@ -71,6 +76,12 @@ func writeTraces(out io.Writer, found *api.Requests) error {
 		}
 	}
 	return t.write(out)
+}
+
+// sentenceCase turns cost_centre into Cost centre.
+func sentenceCase(name string) string {
+	first := min(1, len(name))
+	return strings.ToUpper(name[:first]) + strings.ReplaceAll(name[first:], "_", " ")
 }
 
 func status(r api.Request) string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -11,28 +12,19 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/ledger"
+	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
 
 func (g *globals) usageCommand() *cobra.Command {
-	var from, to, groupBy string
+	usage := route{http.MethodGet, costapi.UsageRoute}
 	cmd := &cobra.Command{
 		Use: "usage", Short: "Show requests, tokens and cost", Args: cobra.NoArgs,
-		Example: "  gputoll usage --from 2026-10-01 --to 2026-11-01 --group-by team,model",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, _, err := g.client()
-			if err != nil {
-				return err
-			}
-			usage, err := client.Usage(cmd.Context(), from, to, groupBy)
-			if err != nil {
-				return err
-			}
-			return show(g, cmd, usage, writeUsage)
-		},
+		Example: "  gputoll usage --from 2026-10-01 --to 2026-11-01 --group-by team,model\n" +
+			"  gputoll usage --month 2026-10 --team team-search --group-by end_user --format csv\n" +
+			"  gputoll usage --from 2026-10-01 --group-by replica --percentiles",
+		RunE: func(cmd *cobra.Command, _ []string) error { return ask(g, cmd, usage, nil, writeUsage) },
 	}
-	cmd.Flags().StringVar(&from, "from", "", "first `date` or RFC 3339 time (default: the beginning)")
-	cmd.Flags().StringVar(&to, "to", "", "the `date` or time at which to stop, not included")
-	cmd.Flags().StringVar(&groupBy, "group-by", "team", "any of team, key, user, model, pool, session, tag and day, with commas")
+	usage.addFlags(cmd)
 	return cmd
 }
 
@@ -46,7 +38,11 @@ func writeUsage(out io.Writer, usage *api.Usage) error {
 	for _, group := range usage.GroupBy {
 		header = append(header, strings.ToUpper(string(group)))
 	}
-	t.add(append(header, "REQUESTS", "FAILED", "INPUT", "CACHED", "OUTPUT", "UNPRICED", "COST "+usage.Currency)...)
+	headings := []string{"REQUESTS", "FAILED", "INPUT", "CACHED", "OUTPUT", "UNPRICED", "COST " + usage.Currency}
+	if usage.Rows[0].Percentiles != nil {
+		headings = append(headings, "DURATION P50/P95/P99", "QUEUE P50/P95/P99", "FIRST TOKEN P50/P95/P99")
+	}
+	t.add(append(header, headings...)...)
 	var total api.UsageRow
 	for _, row := range usage.Rows {
 		var labels []string
@@ -79,8 +75,7 @@ func label(row *api.UsageRow, group ledger.Group) string {
 	case ledger.GroupTeam:
 		return named(value, row.TeamAlias, "(unattributed)")
 	case ledger.GroupKey:
-		const shortHash = 12
-		return named(value[:min(len(value), shortHash)], row.KeyAlias, "(none)")
+		return named(value[:min(len(value), costapi.ShortKey)], row.KeyAlias, "(none)")
 	default:
 		return cmp.Or(value, "(none)")
 	}
@@ -97,10 +92,22 @@ func figures(row api.UsageRow) []string {
 	case row.MissingUsage > 0:
 		cost = "unknown"
 	}
-	return []string{
+	cells := []string{
 		count(row.Requests), count(row.FailedAttempts), count(row.InputTokens), count(row.CachedInputTokens),
 		count(row.OutputTokens), count(row.UnpricedTokens), cost,
 	}
+	if p := row.Percentiles; p != nil {
+		cells = append(cells, ranks(p.DurationP50, p.DurationP95, p.DurationP99), ranks(p.QueueP50, p.QueueP95, p.QueueP99),
+			ranks(p.FirstTokenP50, p.FirstTokenP95, p.FirstTokenP99))
+	}
+	return cells
+}
+
+func ranks(p50, p95, p99 *float64) string {
+	if p50 == nil {
+		return elapsed(nil)
+	}
+	return elapsed(p50) + " / " + elapsed(p95) + " / " + elapsed(p99)
 }
 
 func addUsage(total *api.UsageRow, row api.UsageRow) {

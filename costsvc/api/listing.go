@@ -1,0 +1,151 @@
+package api
+
+import (
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
+	"github.com/gputoll/gputoll/internal/model/match"
+	"github.com/gputoll/gputoll/internal/transport/costapi"
+)
+
+const (
+	defaultPage = 100
+	largestPage = 10_000
+)
+
+var (
+	idParameter   = costapi.Parameter{Name: "id", Description: "a trace, LiteLLM trace, call or response id, or a traceparent. Only format applies beside it"}
+	sortParameter = costapi.Parameter{Name: "sort", Description: "the measure to sort by, with - for descending (default: oldest first)", Choices: sortChoices()}
+
+	listParameters = slices.Concat(selectionParameters(), []costapi.Parameter{
+		sortParameter,
+		{Name: "limit", Kind: costapi.Integer, Description: "requests on a page (default: 100, or all in CSV)"},
+		{Name: "after", Description: "the next of the page before"},
+		formatParameter,
+	})
+)
+
+func sortChoices() (choices []string) {
+	for _, measure := range texts(requestlog.Measures...) {
+		choices = append(choices, measure, "-"+measure)
+	}
+	return choices
+}
+
+func (s *Server) getRequests(w http.ResponseWriter, r *http.Request) error {
+	asCSV, err := wantsCSV(r)
+	if err != nil {
+		return err
+	}
+	if r.URL.Query().Get("id") != "" {
+		return s.findRequests(w, r, asCSV)
+	}
+	return s.listRequests(w, r, asCSV)
+}
+
+func (s *Server) findRequests(w http.ResponseWriter, r *http.Request, asCSV bool) error {
+	_, prices, err := s.frame(r.Context(), "")
+	if err != nil {
+		return err
+	}
+	found, err := s.Ledger.Find(r.Context(), r.URL.Query().Get("id"))
+	if err != nil {
+		return err
+	}
+	answer := Requests{Currency: s.Tariff.Currency, Requests: []Request{}, IgnoredParameters: ignore(w, r, []costapi.Parameter{idParameter, formatParameter})}
+	for _, request := range found {
+		answer.Requests = append(answer.Requests, s.requestView(request, prices))
+	}
+	if !asCSV {
+		return writeJSON(w, http.StatusOK, answer)
+	}
+	return s.writeRequestsCSV(w, r, answer.Currency, func(visit func(Request) error) error {
+		for _, request := range answer.Requests {
+			if err := visit(request); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *Server) listRequests(w http.ResponseWriter, r *http.Request, asCSV bool) error {
+	if unknown, _ := unread(r, listParameters); len(unknown) > 0 {
+		var known []string
+		for _, parameter := range listParameters {
+			known = append(known, parameter.Name)
+		}
+		return badRequest("%q is not a filter, or has no value: use id, or any of %v", unknown[0], known)
+	}
+	if values := r.URL.Query(); values.Has("month") && values.Get("month") == "" { // a script's unset variable must not list every month
+		return badRequest("month is empty: name one such as 2026-10")
+	}
+	query, err := pageParams(r, asCSV)
+	if err != nil {
+		return err
+	}
+	answer := Requests{Requests: []Request{}, IgnoredParameters: ignore(w, r, listParameters)}
+	if query.Selection, answer.Currency, err = s.selection(r); err != nil {
+		return err
+	}
+	log, err := s.Ledger.Log(r.Context())
+	if err != nil {
+		return err
+	}
+	if asCSV {
+		return s.writeRequestsCSV(w, r, answer.Currency, func(visit func(Request) error) error {
+			return log.Requests(r.Context(), query, func(request *match.Request, _ requestlog.Position) error {
+				return visit(s.requestView(request, query.Timeline))
+			})
+		})
+	}
+	var last requestlog.Position
+	pageSize := query.Limit
+	query.Limit++ // one more shows that there is a next page
+	err = log.Requests(r.Context(), query, func(request *match.Request, position requestlog.Position) error {
+		if len(answer.Requests) == pageSize {
+			answer.Next = last.Token() + tokenSuffix(r)
+		} else {
+			answer.Requests, last = append(answer.Requests, s.requestView(request, query.Timeline)), position
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, answer)
+}
+
+// tokenSuffix ties a token to its sort. Under another it would skip requests in silence.
+func tokenSuffix(r *http.Request) string {
+	if sort := r.URL.Query().Get("sort"); sort != "" {
+		return "." + sort
+	}
+	return ""
+}
+
+func pageParams(r *http.Request, asCSV bool) (query requestlog.RequestsQuery, err error) {
+	sort, after := r.URL.Query().Get("sort"), r.URL.Query().Get("after")
+	if sort != "" && !slices.Contains(sortParameter.Choices, sort) {
+		return query, badRequest("sort: %q is not one of %v", sort, sortParameter.Choices)
+	}
+	measure, descending := strings.CutPrefix(sort, "-")
+	query.Sort, query.Descending = requestlog.Measure(measure), descending
+
+	token, tokenSort, _ := strings.Cut(after, ".")
+	if after != "" && tokenSort != sort {
+		return query, badRequest("after must be the value of next from the page before, under the same sort")
+	}
+	if query.After, err = requestlog.ParseToken(token); err != nil {
+		return query, err
+	}
+	if asCSV {
+		query.Limit, err = intParam(r, "limit", 0, math.MaxInt32)
+	} else {
+		query.Limit, err = intParam(r, "limit", defaultPage, largestPage)
+	}
+	return query, err
+}
