@@ -14,6 +14,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
+	"github.com/gputoll/gputoll/internal/gcpace"
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/testutil/spantest"
@@ -25,7 +26,9 @@ func BenchmarkEmbeddedIngest(b *testing.B) { benchmarkIngest(b, embedded, 1000) 
 // Each ten seconds of them are settled while the next ten are decoded and recorded, in batches of 1,000.
 func benchmarkIngest(b *testing.B, k kind, rate int) {
 	const batchSize = 1000
-	s := k.open(b)
+	gcpace.Start()
+	cfg := k.config(b)
+	s := open(b, cfg)
 	books, random := ledgertest.On(s), rand.NewChaCha8([32]byte{})
 	var settling sync.WaitGroup
 	var batch []*sighting.Sighting
@@ -52,6 +55,23 @@ func benchmarkIngest(b *testing.B, k kind, rate int) {
 	}
 	require.EqualValues(b, b.N, requests)
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "requests/s")
+	b.ReportMetric(peakMiB(b), "peak-RSS-MiB")
+	b.ReportMetric(float64(k.diskBytes(b, cfg))/float64(b.N), "disk-B/request")
+}
+
+// BenchmarkEmbeddedOneMore stores and settles one request after six hours at 20 a second.
+func BenchmarkEmbeddedOneMore(b *testing.B) {
+	for name, traffic := range lookBacks {
+		books := ledgertest.On(embedded.open(b))
+		next := sync.OnceValue(func() func() []*sighting.Sighting { return traffic.fill(b, books, 6*3600*20, time.Second/20) })
+		b.Run(name, func(b *testing.B) {
+			next()
+			b.ReportAllocs()
+			for b.Loop() {
+				record(b, books, next()()...)
+			}
+		})
+	}
 }
 
 var teams, keys = func() (teams, keys [50]string) {
@@ -61,17 +81,18 @@ var teams, keys = func() (teams, keys [50]string) {
 	return teams, keys
 }()
 
+func randomID(random *rand.ChaCha8) string {
+	var id [16]byte
+	_, _ = random.Read(id[:])
+	return hex.EncodeToString(id[:])
+}
+
 // realistic is a request as it comes from the otel callback and an engine: four sightings with random ids.
 // One in a hundred is quick and has no engine span, so that the ledger must look a day back for a cache hit.
 func realistic(random *rand.ChaCha8, n int, end time.Time) []*sighting.Sighting {
-	id := func() string {
-		var id [16]byte
-		_, _ = random.Read(id[:])
-		return hex.EncodeToString(id[:])
-	}
 	team := random.Uint64() % 50
 	call := ledgertest.Call(teams[team], end)
-	call.ResponseID, call.Caller.Key = "chatcmpl-"+id(), keys[team]
+	call.ResponseID, call.Caller.Key = "chatcmpl-"+randomID(random), keys[team]
 	call.Tokens = sighting.Tokens{Input: int64(random.Uint64() % 4000), Output: int64(random.Uint64() % 800)}
 	engine, raw, note := ledgertest.Engine(call), ledgertest.Engine(call), ledgertest.Engine(call)
 	all := []*sighting.Sighting{call, engine, raw, note}
@@ -81,7 +102,7 @@ func realistic(random *rand.ChaCha8, n int, end time.Time) []*sighting.Sighting 
 	}
 	engine.Timings = sighting.Timings{Queue: time.Duration(random.Uint64() % 1e7), Decode: time.Duration(random.Uint64() % 1e9)}
 	raw.Role, raw.Trace, raw.Parent = attr.RoleRaw, call.Trace, call.Span
-	note.Role, note.Trace, note.Parent, note.ResponseID, note.CallID, note.Tokens = attr.RoleNote, call.Trace, call.Span, "", id(), sighting.Tokens{}
+	note.Role, note.Trace, note.Parent, note.ResponseID, note.CallID, note.Tokens = attr.RoleNote, call.Trace, call.Span, "", randomID(random), sighting.Tokens{}
 	if n%100 == 0 {
 		call.Start, raw.Start, note.Start = call.End-5e7, call.End-5e7, call.End-5e7
 		return []*sighting.Sighting{call, raw, note}

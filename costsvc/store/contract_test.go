@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -35,9 +36,15 @@ type kind struct {
 	// fresh returns the settings of an empty one.
 	fresh func(testing.TB) config.Storage
 	seeds uint64
+	// diskBytes is the space that one takes.
+	diskBytes func(testing.TB, *config.Config) int64
 }
 
-var embedded = kind{fresh: func(testing.TB) config.Storage { return config.Storage{} }, seeds: 20}
+var embedded = kind{fresh: func(testing.TB) config.Storage { return config.Storage{} }, seeds: 20, diskBytes: func(t testing.TB, cfg *config.Config) int64 {
+	info, err := os.Stat(cfg.LedgerFile())
+	require.NoError(t, err)
+	return info.Size()
+}}
 
 func (k kind) config(t testing.TB) *config.Config {
 	return &config.Config{DataDir: t.TempDir(), Storage: k.fresh(t)}

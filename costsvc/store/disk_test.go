@@ -18,9 +18,7 @@ func TestPruningGivesTheSpaceBack(t *testing.T) {
 	books := ledgertest.On(open(t, cfg))
 	size := func() int64 {
 		require.NoError(t, books.Prune(t.Context(), time.Unix(0, 0)), "which also empties the log into the file")
-		info, err := os.Stat(cfg.LedgerFile())
-		require.NoError(t, err)
-		return info.Size()
+		return embedded.diskBytes(t, cfg)
 	}
 	record(t, books, scattered(rand.New(rand.NewPCG(1, 17)), 10_000, 10*time.Minute)...)
 	full := size()

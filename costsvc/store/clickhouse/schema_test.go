@@ -45,7 +45,7 @@ func TestServersParseTheSchemaOfEveryTopology(t *testing.T) {
 		require.NoError(t, err)
 		require.Len(t, statements, strings.Count(schema, "CREATE TABLE")+strings.Count(schema, "ALTER TABLE"))
 		for _, statement := range append(statements, createDatabase("`a b`", kind)) {
-			formatted := strings.ReplaceAll(parsed(statement), "(version)", "(pass)")
+			formatted := strings.NewReplacer("MergeTree(version)", "MergeTree(pass)", "MergeTree(bucket)", "MergeTree(pass)").Replace(parsed(statement))
 			if _, cluster, _ := strings.Cut(formatted, " ON CLUSTER "); want.onCluster == "" {
 				require.Empty(t, cluster)
 			} else {

@@ -1,8 +1,11 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
@@ -48,6 +51,10 @@ type totalKey struct {
 	slot, dimensions int64
 }
 
+func compareKeys(a, b totalKey) int {
+	return cmp.Or(cmp.Compare(a.grain, b.grain), cmp.Compare(a.width, b.width), cmp.Compare(a.slot, b.slot), cmp.Compare(a.dimensions, b.dimensions))
+}
+
 // count notes what a request or a total at a time adds to the rollups, or takes from them.
 func (w *writer) count(at int64, id dimensionsID, counts requestlog.Counts, sign int64) {
 	key := finest{ledger.BucketOf(at), id}
@@ -81,7 +88,9 @@ func (w *writer) applyChanges(ctx context.Context, revision ledger.Cursor) error
 	clear(w.changes)
 	var row requestlog.Row
 	sums := requestlog.Pointers(requestlog.Sums, &row)
-	for key, counts := range changes {
+	// In the table's order, each page is visited once.
+	for _, key := range slices.SortedFunc(maps.Keys(changes), compareKeys) {
+		counts := changes[key]
 		row.Counts = *counts
 		args := []any{int64(key.grain), key.seconds(), key.slot, key.dimensions}
 		if err := w.exec(ctx, addTotal, appendValues(args, sums)...); err != nil {
