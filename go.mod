@@ -86,6 +86,7 @@ require (
 	google.golang.org/grpc v1.85.0
 	google.golang.org/protobuf v1.36.12
 	modernc.org/sqlite v1.63.0
+	software.sslmate.com/src/go-pkcs12 v0.8.0
 )
 
 require (

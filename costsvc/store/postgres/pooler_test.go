@@ -33,7 +33,7 @@ func newDatabase(t *testing.T, dsn string) *postgres.Database {
 	t.Helper()
 	d, err := postgres.New(dsn, &tls.Config{})
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, d.Close()) })
+	t.Cleanup(func() { _ = d.Close() }) // some tests restart the server
 	return d
 }
 

@@ -11,15 +11,13 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
 // ConnectTimeout holds unless the connection string has its own.
 const ConnectTimeout = 10 * time.Second
-
-// prismaOptions are in LiteLLM's DATABASE_URL for its own client. PostgreSQL would refuse them.
-var prismaOptions = []string{"schema", "connection_limit", "pool_timeout", "socket_timeout", "pgbouncer", "statement_cache_size", "sslaccept"}
 
 var namesCertificate = regexp.MustCompile(`\bsslcert\s*=`)
 
@@ -37,11 +35,22 @@ type Postgres struct {
 
 // ParsePostgres also takes LiteLLM's own DATABASE_URL.
 func ParsePostgres(text string) (*Postgres, error) {
-	config, err := pgx.ParseConfig(text)
-	if err != nil || strings.TrimSpace(text) == "" || SplitsPassword(text) {
+	if strings.TrimSpace(text) == "" || SplitsPassword(text) {
 		return nil, errPostgres
 	}
-	p := &Postgres{config, config.RuntimeParams["schema"], namesCertificate.MatchString(text) || os.Getenv("PGSSLCERT") != ""}
+	text, prisma, err := cutPrismaTLS(text)
+	if err != nil {
+		return nil, err
+	}
+	config, err := pgx.ParseConfig(text)
+	if err != nil {
+		return nil, errPostgres
+	}
+	if err := prisma.apply(&config.Config); err != nil {
+		return nil, err
+	}
+	ownCertificate := prisma.identity != "" || namesCertificate.MatchString(text) || os.Getenv("PGSSLCERT") != ""
+	p := &Postgres{config, config.RuntimeParams["schema"], ownCertificate}
 	for _, option := range prismaOptions {
 		delete(config.RuntimeParams, option)
 	}
@@ -53,11 +62,8 @@ func ParsePostgres(text string) (*Postgres, error) {
 // UseTLS supplies the authorities and the client certificate where the connection string names none.
 // Its sslmode still decides whether the server is verified.
 func (p *Postgres) UseTLS(secure *tls.Config) {
-	attempts := []*tls.Config{p.Config.TLSConfig}
-	for _, fallback := range p.Config.Fallbacks {
-		attempts = append(attempts, fallback.TLSConfig)
-	}
-	for _, attempt := range attempts {
+	for _, host := range attempts(&p.Config.Config) {
+		attempt := host.TLSConfig
 		if attempt == nil {
 			continue
 		}
@@ -67,6 +73,11 @@ func (p *Postgres) UseTLS(secure *tls.Config) {
 			attempt.GetClientCertificate = secure.GetClientCertificate
 		}
 	}
+}
+
+// attempts are the ways to connect, in the order that pgx tries them.
+func attempts(config *pgconn.Config) []*pgconn.FallbackConfig {
+	return append([]*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}}, config.Fallbacks...)
 }
 
 // SplitsPassword reports whether an unescaped character would move part of a
