@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/gputoll/gputoll/costsvc/alert"
+	"github.com/gputoll/gputoll/costsvc/internal/diskwatch"
 	"github.com/gputoll/gputoll/costsvc/scrape"
 )
 
@@ -20,6 +21,7 @@ type alerts struct {
 	// counting are the checks that follow counters over alerts.window. One of them reads collectors.
 	counting   []alert.Check
 	collectors alert.Source
+	disk       alert.Check
 }
 
 func (s *Service) addAlerts(ctx context.Context) error {
@@ -32,7 +34,10 @@ func (s *Service) addAlerts(ctx context.Context) error {
 		local(alert.Collectors("pipeline", alert.Gathered(s.registry), window)),
 		alert.Collectors("collectors", func(ctx context.Context) []scrape.Result { return a.collectors(ctx) }, window),
 	}
-	return errors.Join(s.registry.Register(a.engine), s.registry.Register(a.langfuse), s.listenStatsD(ctx, a.langfuse))
+	var err error
+	// Both stores measure their disks. The released interface cannot gain the methods.
+	a.disk, err = diskwatch.NewCheck(s.store.(diskwatch.Store), s.config.RequestRetention, s.logger, s.leaderMetrics)
+	return errors.Join(err, s.registry.Register(a.engine), s.registry.Register(a.langfuse), s.listenStatsD(ctx, a.langfuse))
 }
 
 func local(check alert.Check) alert.Check {
@@ -53,6 +58,7 @@ func (s *Service) configureAlerts(gateways, collectors alert.Source) {
 		alert.Gateways(gateways, settings.GatewayWaiting),
 		local(a.langfuse.Check(settings.LangfuseWaiting)),
 		alert.Reachable(s.store.Ping),
+		a.disk,
 		alert.Budgets(s.books, s.ledger, s.budgets()),
 	}, a.counting...)...)
 	a.pusher.Reconfigure(settings.Alertmanagers, s.registry)

@@ -23,11 +23,13 @@ const (
 	ReplicaMismatch     Name = "ReplicaMismatch"
 	TeamBudget          Name = "TeamBudget"
 	CheckFailing        Name = "CheckFailing"
+	DiskFilling         Name = "DiskFilling"
 )
 
 // Names lists them all.
 var Names = []Name{
 	ZeroSpend, QueueBacklog, LowCoverage, LowMatchRate, DataDropped, LangfuseRefusesKeys, TargetDown, ReplicaMismatch, TeamBudget, CheckFailing,
+	DiskFilling,
 }
 
 // Severity says how soon someone should look. It never changes while an alert lasts, because Alertmanager would see a new one.
@@ -55,7 +57,7 @@ type Labels struct {
 	Pool  string `json:"pool,omitempty"`
 	Model string `json:"model,omitempty"`
 	Team  string `json:"team,omitempty"`
-	// Component is an exporter, a Langfuse project, one of LiteLLM's queues or a check.
+	// Component is an exporter, a Langfuse project, one of LiteLLM's queues, a disk or a check.
 	Component string `json:"component,omitempty"`
 	// Target is the replica, proxy or collector that was scraped.
 	Target string `json:"target,omitempty"`

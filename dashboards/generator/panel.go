@@ -29,6 +29,7 @@ type unit string
 const (
 	count    unit = "short"
 	seconds  unit = "s"
+	size     unit = "bytes"
 	ratio    unit = "percentunit"
 	requests unit = "reqps"
 	perSec   unit = "cps"

@@ -74,7 +74,7 @@ var pipeline = board{
 				queries:     one("{{status}}", rate("status", own("gputoll_requests_total"))),
 			},
 		}}},
-		{"Queues", [][]panel{{
+		{"Queues and disks", [][]panel{{
 			engineQueue,
 			{
 				title: "Gateway spend queues", unit: count, empty: `No data: LiteLLM needs service_callback: ["prometheus_system"]`,
@@ -100,6 +100,10 @@ var pipeline = board{
 				title: "Slowest edge collector", unit: seconds, empty: "No data: there is no trace collector behind edges",
 				description: "How far the slowest edge is behind. Traces reach Langfuse this much later.",
 				queries:     one("{{instance}}", "max by (instance) ("+own("otelcol_llm_edges_lag")+")"),
+			}, {
+				title: "Free on the ledger's disk", unit: size,
+				description: "Under data_dir, or on ClickHouse. DiskFilling fires when it will last less than 14 days.",
+				queries:     one("{{disk}}", "min by (disk) ("+own("gputoll_disk_free_bytes")+")"),
 			},
 		}}},
 		{"Delivery", [][]panel{{

@@ -21,6 +21,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/costsvc/store/records"
+	"github.com/gputoll/gputoll/internal/config"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/testutil/servertest"
 )
@@ -28,11 +29,22 @@ import (
 // replica is a whole cost service.
 type replica struct{ *api.Client }
 
-func startReplica(t *testing.T, postgres string) replica {
+func replicaConfig(t *testing.T) *config.Config {
 	t.Helper()
 	cfg := ledgertest.Config(t, "alerts: {interval: 1s, for: 0s}\n"+ledgertest.Pool)
 	cfg.DataDir = t.TempDir()
+	return cfg
+}
+
+func startReplica(t *testing.T, postgres string) replica {
+	t.Helper()
+	cfg := replicaConfig(t)
 	cfg.Storage.ClickHouse, cfg.Storage.Postgres = servertest.Start(t).Fresh(t).ClickHouse, configopaque.String(postgres)
+	return startService(t, cfg)
+}
+
+func startService(t *testing.T, cfg *config.Config) replica {
+	t.Helper()
 	service, err := costsvc.Open(t.Context(), cfg, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
 	require.NoError(t, err)
 	var running sync.WaitGroup
