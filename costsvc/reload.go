@@ -47,12 +47,13 @@ func (s *Service) configure(cfg *config.Config) error {
 
 	s.config, s.books, s.engines = cfg, s.books.With(cfg.StatementSettings()), s.engines.Successor(s.coverageSettings(cfg))
 	s.books.SetEngines(s.engines)
+	s.configurePrices()
 	s.exporter.Reconfigure(s.metricsSettings())
 	s.configureAlerts(gateways, collectors)
 
 	server := &api.Server{
 		Ledger: s.ledger, Books: s.books, Tariff: cfg.Tariff, Logger: s.logger, Metrics: prometheus.GathererFunc(s.gather),
-		TraceURL: cfg.TraceURL, Keeps: cfg.SamplingConfig().Keeps,
+		TraceURL: cfg.TraceURL, Keeps: cfg.SamplingPolicy().Keeps,
 	}
 	server.AddCoverage(s.engines)
 	server.AddAlerts(s.alerts.engine)

@@ -47,15 +47,16 @@ const (
 	GatewayCost     = "gputoll.gateway.cost_usd"
 	GatewayCacheHit = "gputoll.gateway.cache_hit"
 
-	Team      = "gputoll.team.id"
-	TeamAlias = "gputoll.team.alias"
-	Key       = "gputoll.key.hash"
-	KeyAlias  = "gputoll.key.alias"
-	KeyOwner  = "gputoll.key.owner"
-	EndUser   = "user.id"
-	Session   = "session.id"
-	Tags      = "langfuse.trace.tags"
-	TraceName = "langfuse.trace.name"
+	Organization = "gputoll.organization.id"
+	Team         = "gputoll.team.id"
+	TeamAlias    = "gputoll.team.alias"
+	Key          = "gputoll.key.hash"
+	KeyAlias     = "gputoll.key.alias"
+	KeyOwner     = "gputoll.key.owner"
+	EndUser      = "user.id"
+	Session      = "session.id"
+	Tags         = "langfuse.trace.tags"
+	TraceName    = "langfuse.trace.name"
 
 	QueueTime      = "gen_ai.latency.time_in_queue"
 	FirstTokenTime = "gen_ai.latency.time_to_first_token"
@@ -69,9 +70,15 @@ const (
 	ServiceName = "service.name"
 )
 
+// Resource attributes that tell an engine's replicas apart.
+const (
+	ServiceInstance = "service.instance.id"
+	HostName        = "host.name"
+)
+
 // Written by llm_correlate.
 const (
-	// CallStatus marks the one span of a release that speaks for its call. That span carries the Call* facts.
+	// CallStatus marks the usage span: the one span of a release that carries the Call* facts.
 	CallStatus       = "gputoll.call.status"
 	CallDuration     = "gputoll.call.duration"
 	CallRetried      = "gputoll.call.retried"
