@@ -7,11 +7,11 @@ import (
 	"github.com/gputoll/gputoll/costsvc/internal/diskwatch"
 )
 
-// monthsOnDisks relies on partition ids that begin with YYYYMM. Totals are never dropped. Object storage has no free space to tell.
+// monthsOnDisks relies on partition ids that begin with YYYYMM. gputoll_totals is never dropped. Object storage has no free space to tell.
 const monthsOnDisks = `
 	SELECT concat(hostName(), '/', disks.name) AS disk, toInt64(disks.free_space), parts.month, toInt64(parts.dropped)
 	FROM (
-		SELECT disk_name, substring(partition_id, 1, 6) AS month, sumIf(bytes_on_disk, table NOT LIKE '%totals%') AS dropped
+		SELECT disk_name, substring(partition_id, 1, 6) AS month, sumIf(bytes_on_disk, table != 'gputoll_totals') AS dropped
 		FROM system.parts WHERE database = currentDatabase() AND startsWith(table, 'gputoll_') GROUP BY disk_name, month
 	) AS parts
 	JOIN system.disks AS disks ON disks.name = parts.disk_name
