@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -26,65 +27,88 @@ type bucketCache struct {
 	densest int
 }
 
-// contents are a bucket's sightings, packed until they are needed.
+// contents are a bucket's chunks.
 type contents struct {
-	count          int
-	chunks         []Chunk
-	settled, fresh []*sighting.Sighting
+	count  int
+	chunks []*cachedChunk
 }
 
-// unpack opens the chunks of loaded buckets, on all cores.
-func (c *bucketCache) unpack(buckets []Bucket) error {
-	for _, bucket := range buckets {
-		own := c.loaded[bucket]
-		opened := make([][]*sighting.Sighting, len(own.chunks))
-		var unpacking errgroup.Group
-		unpacking.SetLimit(runtime.GOMAXPROCS(0))
-		for i, chunk := range own.chunks {
-			unpacking.Go(func() (err error) { opened[i], err = chunk.Sightings(); return err })
-		}
-		if err := unpacking.Wait(); err != nil {
-			return err
-		}
-		for i, chunk := range own.chunks {
-			if chunk.Position > c.backlog.After {
-				own.fresh = append(own.fresh, opened[i]...)
+// cachedChunk has sightings only while they are needed.
+type cachedChunk struct {
+	Chunk
+	chunkHeader
+	sightings []*sighting.Sighting
+}
+
+func newCachedChunk(chunk Chunk) (*cachedChunk, error) {
+	header, _, err := chunk.split()
+	if err != nil || header != nil {
+		return &cachedChunk{Chunk: chunk, chunkHeader: *cmp.Or(header, &chunkHeader{})}, err
+	}
+	sightings, err := chunk.Sightings()
+	return &cachedChunk{Chunk: chunk, chunkHeader: headerOf(sightings)}, err
+}
+
+// open returns the sightings, and does not keep them.
+func (c *cachedChunk) open() ([]*sighting.Sighting, error) {
+	if c.sightings != nil {
+		return c.sightings, nil
+	}
+	return c.Sightings()
+}
+
+// unpackOnly leaves the chunks that reach into a window unpacked, and no others. It returns them.
+func (c *bucketCache) unpackOnly(window stretches) (chunks []*cachedChunk, err error) {
+	for _, bucket := range slices.Sorted(maps.Keys(c.loaded)) {
+		for _, chunk := range c.loaded[bucket].chunks {
+			if window.touch(chunk.firstEnd, chunk.lastEnd, margin) {
+				chunks = append(chunks, chunk)
 			} else {
-				own.settled = append(own.settled, opened[i]...)
+				chunk.sightings = nil
 			}
 		}
-		own.chunks = nil
 	}
-	return nil
+	var unpacking errgroup.Group
+	unpacking.SetLimit(runtime.GOMAXPROCS(0))
+	for _, chunk := range chunks {
+		unpacking.Go(func() (err error) { chunk.sightings, err = chunk.open(); return err })
+	}
+	return chunks, unpacking.Wait()
 }
 
 // fetch loads those of the buckets that are missing.
 func (c *bucketCache) fetch(ctx context.Context, buckets []Bucket) error {
-	var missing []Bucket
+	var chunks []Chunk
+	missing := make(map[Cursor][]Bucket)
 	for _, bucket := range buckets {
-		if c.loaded[bucket] == nil {
-			if c.loaded[bucket] = (&contents{}); bucket >= c.first {
-				missing = append(missing, bucket)
-			}
+		if c.loaded[bucket] != nil {
+			continue
+		}
+		c.loaded[bucket] = &contents{}
+		// The backlog hands its chunks over, so that they are freed with their bucket. The store has them too.
+		if own := c.backlog.Chunks[bucket]; bucket >= c.first && own != nil {
+			missing[c.backlog.After], chunks = append(missing[c.backlog.After], bucket), append(chunks, own...)
+			delete(c.backlog.Chunks, bucket)
+		} else if bucket >= c.first {
+			missing[c.backlog.Through] = append(missing[c.backlog.Through], bucket)
 		}
 	}
-	if len(missing) == 0 {
-		return nil
-	}
-	through := c.backlog.Through
-	if c.backlog.Chunks != nil {
-		through = c.backlog.After
-	}
-	chunks, err := c.store.Chunks(ctx, missing, through)
-	for _, bucket := range missing {
-		chunks = append(chunks, c.backlog.Chunks[bucket]...)
+	for through, buckets := range missing {
+		stored, err := c.store.Chunks(ctx, buckets, through)
+		if chunks = append(chunks, stored...); err != nil {
+			return err
+		}
 	}
 	for _, chunk := range chunks {
+		cached, err := newCachedChunk(chunk)
+		if err != nil {
+			return err
+		}
 		own := c.loaded[chunk.Bucket]
-		own.count, own.chunks = own.count+chunk.Count, append(own.chunks, chunk)
+		own.count, own.chunks = own.count+chunk.Count, append(own.chunks, cached)
 		c.densest = max(c.densest, own.count)
 	}
-	return err
+	return nil
 }
 
 // atOnce is how many buckets to ask for together. Packed, ten runs take no more memory than one that is unpacked.
@@ -104,8 +128,8 @@ func (c *bucketCache) keepAround(buckets []Bucket) {
 	maps.DeleteFunc(c.loaded, func(b Bucket, _ *contents) bool { _, found := slices.BinarySearch(kept, b); return !found })
 }
 
-// visit shows the sightings of each bucket, and keeps none that was not loaded before.
-func (c *bucketCache) visit(ctx context.Context, buckets []Bucket, visit func([]*sighting.Sighting)) error {
+// visit shows the chunks of each bucket, and keeps none that was not loaded before.
+func (c *bucketCache) visit(ctx context.Context, buckets []Bucket, visit func([]*cachedChunk) error) error {
 	for len(buckets) > 0 {
 		some := buckets[:min(len(buckets), c.atOnce())]
 		buckets = buckets[len(some):]
@@ -114,12 +138,12 @@ func (c *bucketCache) visit(ctx context.Context, buckets []Bucket, visit func([]
 			return err
 		}
 		for _, bucket := range some {
-			if err := c.unpack([]Bucket{bucket}); err != nil {
+			if err := visit(c.loaded[bucket].chunks); err != nil {
 				return err
 			}
-			if visit(slices.Concat(c.loaded[bucket].settled, c.loaded[bucket].fresh)); slices.Contains(borrowed, bucket) {
-				delete(c.loaded, bucket)
-			}
+		}
+		for _, bucket := range borrowed {
+			delete(c.loaded, bucket)
 		}
 	}
 	return nil

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"bytes"
 	"encoding/binary"
 	"iter"
 	"maps"
@@ -21,7 +20,7 @@ type Chunk struct {
 	Count  int
 	// Keys are the match.Keys of the sightings, little-endian and in order.
 	Keys []byte
-	// Data is chunkV2 and a zstd-compressed batch of sightings or, from earlier releases, compressed version 1 records alone.
+	// Data is a chunkHeader and a zstd-compressed batch of sightings or, from earlier releases, compressed version 1 records alone.
 	Data []byte
 	// Position is set by the store that returns the chunk.
 	Position Cursor
@@ -36,36 +35,15 @@ func Chunks(sightings []*sighting.Sighting) []Chunk {
 	chunks := make([]Chunk, 0, len(byBucket))
 	for _, bucket := range slices.Sorted(maps.Keys(byBucket)) {
 		own := byBucket[bucket]
-		chunks = append(chunks, Chunk{Bucket: bucket, Count: len(own), Keys: PackKeys(keysOf(own)...), Data: packSightings(own)})
+		chunks = append(chunks, Chunk{Bucket: bucket, Count: len(own), Keys: PackKeys(keysOf(own, match.AppendKeys)...), Data: packSightings(own)})
 	}
 	return chunks
 }
 
-// chunkV2 is a byte with which no zstd frame begins.
-const chunkV2 = 2
-
-func packSightings(sightings []*sighting.Sighting) []byte {
-	batch := sighting.EncodeBatch(sightings)
-	return compressor.EncodeAll(batch, append(make([]byte, 0, len(batch)/2), chunkV2))
-}
-
-// Sightings unpacks the chunk.
-func (c Chunk) Sightings() ([]*sighting.Sighting, error) {
-	frame, isV2 := bytes.CutPrefix(c.Data, []byte{chunkV2})
-	data, err := inflate(frame)
-	switch {
-	case err != nil:
-		return nil, err
-	case isV2:
-		return sighting.DecodeBatchString(data)
-	default:
-		return sighting.DecodeV1(data)
-	}
-}
-
-func keysOf(sightings []*sighting.Sighting) (keys []match.Key) {
+func keysOf(sightings []*sighting.Sighting, appendKeys func([]match.Key, *sighting.Sighting) []match.Key) []match.Key {
+	keys := make([]match.Key, 0, 2*len(sightings))
 	for _, s := range sightings {
-		keys = match.AppendKeys(keys, s)
+		keys = appendKeys(keys, s)
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)

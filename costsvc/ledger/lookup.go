@@ -19,13 +19,14 @@ const usualReach = Bucket(6 * time.Minute / BucketWidth)
 type lookup struct {
 	cache  *bucketCache
 	window stretches
+	// around are the window's buckets and their neighbours, which the cache has.
+	around []Bucket
 	// read is how many buckets on either side have been read for each want that was left unfinished.
 	read map[match.Want]int
 }
 
 // find implements match.Finder.
 func (l *lookup) find(ctx context.Context, wants []match.Want) (found []*sighting.Sighting, unfinished []match.Want, err error) {
-	wants = slices.DeleteFunc(slices.Clone(wants), func(w match.Want) bool { return l.window.hold(w.From, w.To, margin) })
 	places, err := l.locate(ctx, wants)
 	if err != nil {
 		return nil, nil, err
@@ -33,6 +34,9 @@ func (l *lookup) find(ctx context.Context, wants []match.Want) (found []*sightin
 	buckets, byKey := make(map[Bucket]bool), make(map[match.Key][]match.Want)
 	for _, want := range wants {
 		own := within(places[want.Key], BucketOf(want.From), BucketOf(want.To))
+		if len(own) == 0 || l.window.hold(want.From, want.To, margin) {
+			continue
+		}
 		if nearest := max(2, 8*l.read[want]); want.Around != 0 && len(own) > 2*nearest {
 			middle, _ := slices.BinarySearch(own, BucketOf(want.Around))
 			own, unfinished = own[max(0, middle-nearest):min(len(own), middle+nearest)], append(unfinished, want)
@@ -41,15 +45,24 @@ func (l *lookup) find(ctx context.Context, wants []match.Want) (found []*sightin
 		for _, bucket := range own {
 			buckets[bucket] = true
 		}
-		if len(own) > 0 {
-			byKey[want.Key] = append(byKey[want.Key], want)
-		}
+		byKey[want.Key] = append(byKey[want.Key], want)
 	}
 	for key, wants := range byKey {
 		byKey[key] = merged(wants)
 	}
-	err = l.cache.visit(ctx, slices.Sorted(maps.Keys(buckets)), func(sightings []*sighting.Sighting) {
-		found = append(found, l.pick(sightings, byKey)...)
+	err = l.cache.visit(ctx, slices.Sorted(maps.Keys(buckets)), func(chunks []*cachedChunk) error {
+		wanted, err := l.pick(chunks, byKey)
+		if err != nil {
+			return err
+		}
+		// A far call's second report is found no other way, and the rest would take another round.
+		companions := make(map[match.Key][]match.Want)
+		for _, key := range keysOf(wanted, match.AppendCompanionKeys) {
+			companions[key] = []match.Want{{To: math.MaxInt64}}
+		}
+		more, err := l.pick(chunks, companions)
+		found = append(append(found, wanted...), more...)
+		return err
 	})
 	return found, unfinished, err
 }
@@ -75,55 +88,80 @@ func merged(wants []match.Want) []match.Want {
 	return joined
 }
 
-// pick returns a bucket's wanted sightings, with their second reports, which start with them, and whatever else has their id.
-func (l *lookup) pick(sightings []*sighting.Sighting, byKey map[match.Key][]match.Want) []*sighting.Sighting {
-	sightings = slices.DeleteFunc(sightings, func(s *sighting.Sighting) bool { return l.window.hold(s.End, s.End, margin) })
-	starts, ids := make(map[int64]bool), make(map[string]bool)
+// pick returns the wanted sightings outside the window, and unpacks only the chunks that have their keys.
+func (l *lookup) pick(chunks []*cachedChunk, byKey map[match.Key][]match.Want) (picked []*sighting.Sighting, err error) {
+	hasAny := func(keys []byte) bool {
+		for key := range EachKey(keys) {
+			if byKey[key] != nil {
+				return true
+			}
+		}
+		return false
+	}
 	var keys []match.Key
-	for _, s := range sightings {
-		keys = match.AppendKeys(keys[:0], s)
-		for _, key := range keys {
-			if slices.ContainsFunc(byKey[key], func(w match.Want) bool { return w.From <= s.End && s.End <= w.To }) {
-				starts[s.Start], ids[s.ResponseID] = true, s.ResponseID != ""
-			}
-		}
-	}
-	for _, s := range sightings {
-		if ids[s.ResponseID] {
-			starts[s.Start] = true
-		}
-	}
-	return slices.DeleteFunc(sightings, func(s *sighting.Sighting) bool { return !starts[s.Start] })
-}
-
-// locate returns, for the keys that the store has where they are wanted, their buckets outside the window, in order.
-func (l *lookup) locate(ctx context.Context, wants []match.Want) (map[match.Key][]Bucket, error) {
-	first, last := BucketOf(l.window[0].from), BucketOf(l.window[len(l.window)-1].to)-1
-	// Nearly all wants reach a few minutes, and a few a day. Apart, the store can scan for the many and use an index for the few.
-	zones := [][2]Bucket{{0, first - usualReach - 1}, {first - usualReach, first - 1}, {last + 1, last + usualReach}, {last + usualReach + 1, math.MaxInt64}}
-	if len(l.window) > 1 {
-		zones = [][2]Bucket{zones[0], {zones[1][0], zones[2][1]}, zones[3]}
-	}
-	places := make(map[match.Key][]Bucket)
-	for _, zone := range zones {
-		from, to := zone[1], zone[0]
-		named := make(map[match.Key]struct{})
-		for _, want := range wants {
-			if a, b := max(BucketOf(want.From), zone[0], l.cache.first), min(BucketOf(want.To), zone[1]); a <= b {
-				named[want.Key], from, to = struct{}{}, min(from, a), max(to, b)
-			}
-		}
-		if len(named) == 0 {
+	for _, chunk := range chunks {
+		if len(byKey) == 0 || l.holds(chunk) || (!hasAny(chunk.Keys) && !hasAny(chunk.localKeys)) {
 			continue
 		}
-		err := l.cache.store.Keys(ctx, from, to, slices.Collect(maps.Keys(named)), func(bucket Bucket, keys []byte) {
-			if l.window.hold(bucket.Start(), (bucket+1).Start()-1, margin) {
-				return
+		sightings, err := chunk.open()
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range sightings {
+			keys = match.AppendLocalKeys(match.AppendKeys(keys[:0], s), s)
+			if !l.window.hold(s.End, s.End, margin) && slices.ContainsFunc(keys, func(key match.Key) bool {
+				return slices.ContainsFunc(byKey[key], func(w match.Want) bool { return w.From <= s.End && s.End <= w.To })
+			}) {
+				picked = append(picked, new(*s)) // a copy, which lets go of the rest of its chunk
 			}
-			for key := range EachKey(keys) {
-				if _, is := named[key]; is {
-					places[key] = append(places[key], bucket)
-				}
+		}
+	}
+	return picked, nil
+}
+
+func (l *lookup) holds(chunk *cachedChunk) bool {
+	return l.window.hold(chunk.firstEnd, chunk.lastEnd, margin)
+}
+
+// locate returns, for the wanted keys that occur outside the window, their buckets in order.
+func (l *lookup) locate(ctx context.Context, wants []match.Want) (map[match.Key][]Bucket, error) {
+	named, places := make(map[match.Key]struct{}, len(wants)/2), make(map[match.Key][]Bucket)
+	for _, want := range wants {
+		if !l.window.hold(want.From, want.To, margin) {
+			named[want.Key] = struct{}{}
+		}
+	}
+	note := func(bucket Bucket, keys []byte) {
+		for key := range EachKey(keys) {
+			if _, is := named[key]; is {
+				places[key] = append(places[key], bucket)
+			}
+		}
+	}
+	for _, bucket := range l.around {
+		for _, chunk := range l.cache.loaded[bucket].chunks {
+			if !l.holds(chunk) {
+				note(bucket, chunk.Keys)
+				note(bucket, chunk.localKeys)
+			}
+		}
+	}
+	for _, zone := range l.zones() {
+		first, last := zone[1], zone[0]
+		var keys []match.Key
+		for _, want := range wants {
+			a, b := max(BucketOf(want.From), zone[0], l.cache.first), min(BucketOf(want.To), zone[1])
+			if a <= b && len(within(l.around, a, b)) <= int(b-a) {
+				keys, first, last = append(keys, want.Key), min(first, a), max(last, b)
+			}
+		}
+		if len(keys) == 0 {
+			continue
+		}
+		keys = slices.Compact(keys) // a busy id is named over and over
+		err := l.cache.store.Keys(ctx, first, last, keys, func(bucket Bucket, keys []byte) {
+			if _, loaded := slices.BinarySearch(l.around, bucket); !loaded {
+				note(bucket, keys)
 			}
 		})
 		if err != nil {
@@ -135,4 +173,15 @@ func (l *lookup) locate(ctx context.Context, wants []match.Want) (map[match.Key]
 		places[key] = slices.Compact(buckets)
 	}
 	return places, nil
+}
+
+// zones are the ranges of buckets that the store is asked about. Nearly all wants reach a few minutes back, and a few a day.
+// Apart, the store can scan for the many and use an index for the few.
+func (l *lookup) zones() [][2]Bucket {
+	first, last := l.around[0], l.around[len(l.around)-1]
+	earlier, later := [2]Bucket{0, first - usualReach - 1}, [2]Bucket{last + usualReach + 1, math.MaxInt64}
+	if len(l.window) > 1 {
+		return [][2]Bucket{earlier, {first - usualReach, last + usualReach}, later}
+	}
+	return [][2]Bucket{earlier, {first - usualReach, first - 1}, {last + 1, last + usualReach}, later}
 }

@@ -15,8 +15,10 @@ const (
 	runLimit = 100_000
 	// runSpan is the most time that a run covers, as it reads all keys in between.
 	runSpan = Bucket(6 * time.Hour / BucketWidth)
-	// margin is how far past its buckets a run looks, so that a call and its rivals are all at hand.
-	margin = 2 * match.Near
+	// margin is how far past its buckets a run looks, so that the rivals that no key leads to are at hand.
+	margin = match.Contest
+	// followed is the part of the margin whose calls are made whole. The rest has their other sightings, as a rule.
+	followed = margin * 3 / 4
 )
 
 // derive returns the requests of a backlog's buckets, and of the buckets whose calls its sightings change.
@@ -60,9 +62,9 @@ func (p *pass) derive(ctx context.Context, buckets []Bucket) error {
 			}
 			bucket, loaded := buckets[count], p.cache.loaded
 			if count == 0 || buckets[count-1] != bucket-1 {
-				size += loaded[bucket-1].count + loaded[bucket].count
+				size += loaded[bucket-1].count + loaded[bucket+1].count
 			}
-			size, p.densest = size+loaded[bucket+1].count, max(p.densest, loaded[bucket].count)
+			size, p.densest = size+loaded[bucket].count, max(p.densest, loaded[bucket].count)
 		}
 		if err := p.deriveRun(ctx, buckets[:count]); err != nil {
 			return err
@@ -74,26 +76,28 @@ func (p *pass) derive(ctx context.Context, buckets []Bucket) error {
 }
 
 func (p *pass) deriveRun(ctx context.Context, buckets []Bucket) error {
-	own, around := stretchesOf(buckets), withNeighbours(buckets)
-	if err := p.cache.unpack(around); err != nil {
+	own := stretchesOf(buckets)
+	chunks, err := p.cache.unpackOnly(own)
+	if err != nil {
 		return err
 	}
 	var atHand []*sighting.Sighting
 	// On a busy ledger these are fewer than the fresh ones.
 	known := make(map[*sighting.Sighting]bool)
-	for _, bucket := range around {
-		settled, added := p.cache.loaded[bucket].settled, p.cache.loaded[bucket].fresh
-		atHand = append(atHand, slices.DeleteFunc(slices.Concat(settled, added), func(s *sighting.Sighting) bool { return !own.hold(s.End, s.End, margin) })...)
-		if own.hold(bucket.Start(), bucket.Start(), 0) {
-			for _, s := range settled {
+	for _, chunk := range chunks {
+		for _, s := range chunk.sightings {
+			if own.hold(s.End, s.End, margin) {
+				atHand = append(atHand, s)
+			}
+			if chunk.Position <= p.cache.backlog.After && own.hold(s.End, s.End, 0) {
 				known[s] = true
 			}
 		}
 	}
 	fresh := func(s *sighting.Sighting) bool { return own.hold(s.End, s.End, 0) && !known[s] }
-	outside := &lookup{cache: p.cache, window: own, read: make(map[match.Want]int)}
+	outside := &lookup{cache: p.cache, window: own, around: withNeighbours(buckets), read: make(map[match.Want]int)}
 	result, err := match.Search{
-		Matters: func(s *sighting.Sighting) bool { return own.hold(s.End, s.End, match.Near) }, Fresh: fresh,
+		Matters: func(s *sighting.Sighting) bool { return own.hold(s.End, s.End, followed) }, Fresh: fresh,
 		Find: func(wants []match.Want) ([]*sighting.Sighting, []match.Want, error) { return outside.find(ctx, wants) },
 	}.Gather(atHand)
 	if err != nil {
@@ -101,9 +105,10 @@ func (p *pass) deriveRun(ctx context.Context, buckets []Bucket) error {
 	}
 
 	// A request ends when one of its sightings does, so these are all the places where it can have stood before.
-	for _, call := range result.Affected(fresh) {
+	elsewhere := func(s *sighting.Sighting) bool { return !own.hold(s.End, s.End, 0) }
+	for _, call := range result.Affected(fresh, elsewhere) {
 		for _, s := range call.Sightings() {
-			if !own.hold(s.End, s.End, 0) {
+			if elsewhere(s) {
 				p.linked[BucketOf(s.End)] = true
 			}
 		}

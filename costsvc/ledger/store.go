@@ -68,7 +68,7 @@ type Store interface {
 	// Backlog returns about limit of the oldest unsettled sightings. It has no buckets when all are settled, or others are settling them.
 	// The sightings are the caller's to settle until it has, or the context ends.
 	Backlog(ctx context.Context, limit int) (Backlog, error)
-	// Chunks returns those of the buckets, up to and including a Position. Their Keys are left out.
+	// Chunks returns those of the buckets, up to and including a Position.
 	Chunks(ctx context.Context, buckets []Bucket, through Cursor) ([]Chunk, error)
 	// Keys visits the Keys of the chunks from one bucket to another, both included. visit must not keep the bytes.
 	// If any keys are named, it may leave out all others, and the chunks that no Backlog has returned yet.

@@ -13,14 +13,26 @@ func stretchesOf(buckets []Bucket) (all stretches) {
 	return all
 }
 
-// hold reports whether one stretch, with slack on either side, includes both times.
-func (all stretches) hold(from, to, slack int64) bool {
+// last returns the last stretch that begins by a time, given slack, or else the first.
+func (all stretches) last(by, slack int64) (from, to int64) {
 	for len(all) > 1 {
-		if half := len(all) / 2; all[half].from-slack <= from {
+		if half := len(all) / 2; all[half].from-slack <= by {
 			all = all[half:]
 		} else {
 			all = all[:half]
 		}
 	}
-	return from >= all[0].from-slack && to < all[0].to+slack
+	return all[0].from - slack, all[0].to + slack
+}
+
+// hold reports whether one stretch, with slack on either side, includes both times.
+func (all stretches) hold(first, last, slack int64) bool {
+	from, to := all.last(first, slack)
+	return first >= from && last < to
+}
+
+// touch reports whether a stretch, with slack on either side, includes any time from first to last.
+func (all stretches) touch(first, last, slack int64) bool {
+	from, to := all.last(last, slack)
+	return last >= from && first < to
 }

@@ -9,7 +9,9 @@ import (
 const (
 	// settleInterval spaces out the settling that no reader waits for. Each bucket is derived fewer times when it is longer.
 	settleInterval = 10 * time.Second
-	pruneInterval  = time.Hour
+	// settleOffset is how far into a bucket that happens. At its very start, the next pass would derive the one before again.
+	settleOffset  = BucketWidth / 2
+	pruneInterval = time.Hour
 )
 
 // Run settles, marks the time as observed and prunes until the context ends. A retention of zero keeps everything.
@@ -39,7 +41,7 @@ func (l *Ledger) Run(ctx context.Context, retention time.Duration) {
 			took = time.Second
 		}
 		// Replicas begin together, so that they share the newest buckets rather than each derive them in turn.
-		l.settler.rest(ctx, took, now.Truncate(settleInterval).Add(settleInterval))
+		l.settler.rest(ctx, took, now.Add(-settleOffset).Truncate(settleInterval).Add(settleInterval+settleOffset))
 	}
 }
 

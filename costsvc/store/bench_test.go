@@ -41,7 +41,7 @@ func benchmarkIngest(b *testing.B, k kind, rate int) {
 			require.NoError(b, books.Record(b.Context(), received))
 			batch = nil
 		}
-		if n%(10*rate) == 0 {
+		if n%(10*rate) == 5*rate/2 { // as Ledger.Run does
 			settling.Wait()
 			settling.Go(func() { assert.NoError(b, books.Settle(context.Background())) })
 		}

@@ -52,6 +52,8 @@ func New(connection, cluster string, secure *tls.Config) (*Database, error) {
 	options.MaxIdleConns, options.MaxOpenConns = cmp.Or(options.MaxIdleConns, 8), cmp.Or(options.MaxOpenConns, 16)
 	settings := clickhouse.Settings{
 		"async_insert": 0, "flatten_nested": 1,
+		// The server builds dictionaries several times as fast as the driver.
+		"low_cardinality_allow_in_native_format": 0,
 		// The next query may reach another server, and must see all that this one wrote. Tables that are not replicated ignore these.
 		"insert_quorum": "auto", "insert_quorum_parallel": 0, "select_sequential_consistency": 1,
 		// Prices and cost centres are spelt out in queries.

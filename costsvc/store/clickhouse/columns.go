@@ -2,6 +2,7 @@ package clickhouse
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 )
@@ -14,6 +15,7 @@ type column interface {
 	add()
 	// take returns the values as a slice, and empties the column.
 	take() any
+	grow(n int)
 }
 
 type typedColumn[T any] struct {
@@ -25,9 +27,11 @@ func (c *typedColumn[T]) add() { c.values = append(c.values, c.read()) }
 
 func (c *typedColumn[T]) take() any {
 	values := c.values
-	c.values = make([]T, 0, len(values))
+	c.values = nil
 	return values
 }
+
+func (c *typedColumn[T]) grow(n int) { c.values = slices.Grow(c.values, n) }
 
 func columnOf[T any](place *T) column { return &typedColumn[T]{read: func() T { return *place }} }
 
@@ -57,6 +61,12 @@ func newBlock(places []any) (b block) {
 func (b block) add() {
 	for _, c := range b {
 		c.add()
+	}
+}
+
+func (b block) grow(n int) {
+	for _, c := range b {
+		c.grow(n)
 	}
 }
 

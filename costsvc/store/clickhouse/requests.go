@@ -59,6 +59,7 @@ func (d *Database) addRequests(ctx context.Context, pass ledger.Cursor, buckets 
 		for i, derived := range buckets {
 			row, isRequest, version = requestlog.Row{}, false, rand.Uint64() //nolint:gosec // it need only differ from others
 			row.End = derived.Bucket.Start()
+			rows.grow(1 + derived.Count)
 			rows.add()
 			sums := requestlog.NewTotals(requestlog.ByKey)
 			isRequest = true

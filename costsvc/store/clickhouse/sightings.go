@@ -47,10 +47,11 @@ func (d *Database) Chunks(ctx context.Context, buckets []ledger.Bucket, through 
 		return nil, err
 	}
 	var bucket, pass, count int64
+	var keys []uint64
 	var data []byte
-	err = d.eachRow(ctx, `SELECT bucket, pass, count, data FROM gputoll_sightings WHERE bucket IN `+list(buckets)+` AND pass <= ? AND `+guard.sightings()+` LIMIT 1 BY bucket, pass, seq`,
-		[]any{int64(through)}, []any{&bucket, &pass, &count, &data}, func() error {
-			chunks = append(chunks, ledger.Chunk{Bucket: ledger.Bucket(bucket), Position: ledger.Cursor(pass), Count: int(count), Data: data})
+	err = d.eachRow(ctx, `SELECT bucket, pass, count, key_list, data FROM gputoll_sightings WHERE bucket IN `+list(buckets)+` AND pass <= ? AND `+guard.sightings()+` LIMIT 1 BY bucket, pass, seq`,
+		[]any{int64(through)}, []any{&bucket, &pass, &count, &keys, &data}, func() error {
+			chunks = append(chunks, ledger.Chunk{Bucket: ledger.Bucket(bucket), Position: ledger.Cursor(pass), Count: int(count), Keys: packKeys(keys), Data: data})
 			return nil
 		})
 	return chunks, err

@@ -21,7 +21,7 @@ func (s *Store) ChunksAfter(ctx context.Context, after, through ledger.Cursor, l
 	if err != nil {
 		return nil, err
 	}
-	return s.readChunks(ctx, `keys`, `seq > ? AND seq <= ? ORDER BY seq`, after, min(through, backlog.Through))
+	return s.readChunks(ctx, `seq > ? AND seq <= ? ORDER BY seq`, after, min(through, backlog.Through))
 }
 
 // BucketsFrom returns the buckets of whole quarters from one on, with about limit requests.

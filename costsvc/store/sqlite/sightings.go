@@ -69,11 +69,11 @@ func (s *Store) Chunks(ctx context.Context, buckets []ledger.Bucket, through led
 	if err != nil {
 		return nil, err
 	}
-	return s.readChunks(ctx, `NULL`, `bucket IN (SELECT value FROM json_each(?)) AND +seq <= ?`, string(list), through)
+	return s.readChunks(ctx, `bucket IN (SELECT value FROM json_each(?)) AND +seq <= ?`, string(list), through)
 }
 
-func (s *Store) readChunks(ctx context.Context, keys, where string, args ...any) ([]ledger.Chunk, error) {
-	return records.Chunks(ctx, s.Reader, `SELECT seq, bucket, count, `+keys+`, data FROM sighting_index JOIN sightings USING (seq) WHERE `+where, args...)
+func (s *Store) readChunks(ctx context.Context, where string, args ...any) ([]ledger.Chunk, error) {
+	return records.Chunks(ctx, s.Reader, `SELECT seq, bucket, count, keys, data FROM sighting_index JOIN sightings USING (seq) WHERE `+where, args...)
 }
 
 func (b backend) BucketsWithSightings(ctx context.Context, first, last int64) ([]int64, error) {

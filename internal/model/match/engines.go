@@ -47,7 +47,7 @@ func matchEngines(calls []*Call, engines []*sighting.Sighting) []*Call {
 	for i, call := range calls {
 		for _, id := range call.ids {
 			if rivals := byID[id]; rivals != nil {
-				byID[id] = append(rivals, call)
+				byID[id], rivals[0].sharesID, call.sharesID = append(rivals, call), true, true
 			} else {
 				byID[id] = calls[i : i+1 : i+1] // spares an allocation
 			}

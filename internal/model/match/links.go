@@ -62,6 +62,25 @@ func AppendKeys(keys []Key, s *sighting.Sighting) []Key {
 	return keys
 }
 
+// AppendLocalKeys appends the further keys under which a sighting is looked for, only from within Near.
+func AppendLocalKeys(keys []Key, s *sighting.Sighting) []Key {
+	if s.Role != attr.RoleCall {
+		return keys
+	}
+	if s.CallID != "" {
+		keys = append(keys, idKey(saltCallID, s.CallID))
+	}
+	return append(keys, saltStart^Key(s.Start))
+}
+
+// AppendCompanionKeys appends the keys of what usually ends with a sighting: second reports, and its call or engine span.
+func AppendCompanionKeys(keys []Key, s *sighting.Sighting) []Key {
+	if s.ResponseID != "" {
+		keys = append(keys, idKey(saltCallID, s.ResponseID), idKey(saltEngineID, s.ResponseID))
+	}
+	return append(keys, saltStart^Key(s.Start))
+}
+
 // AppendNearKeys appends the keys that stand in for closeness in time. Only a
 // holder that lacks the sightings within Near of those it resolves needs them.
 func (c *Call) AppendNearKeys(keys []Key) []Key {
@@ -78,45 +97,4 @@ func (c *Call) AppendNearKeys(keys []Key) []Key {
 func (c *Call) Has(test func(*sighting.Sighting) bool) bool {
 	return (c.Report != nil && test(c.Report)) ||
 		slices.ContainsFunc(c.Engines, test) || slices.ContainsFunc(c.Children, test) || slices.ContainsFunc(c.Twins, test)
-}
-
-// Affected returns the calls that the fresh sightings may have changed: their
-// own, and those that competed with them for an engine span.
-func (r Result) Affected(fresh func(*sighting.Sighting) bool) []*Call {
-	var affected, others []*Call
-	ids := make(map[string]bool, len(r.Calls))
-	traces := make(map[pcommon.TraceID]bool, 2*len(r.Calls))
-	slots := make(map[int64]bool)
-	for _, call := range r.Calls {
-		if !call.Has(fresh) {
-			others = append(others, call)
-			continue
-		}
-		affected = append(affected, call)
-		for _, echo := range call.echoes { // each may have been a call of its own until now
-			affected = append(affected, &Call{Report: echo, end: echo.End})
-		}
-		slots[call.end/Near] = true
-		if call.Report != nil && !call.Report.IsRow() {
-			traces[call.Report.Trace] = true
-		}
-		for _, span := range call.Engines {
-			traces[span.Trace], slots[span.End/Near] = true, true
-		}
-		if len(call.Engines) > 0 {
-			for _, id := range call.ids {
-				ids[id] = true
-			}
-		}
-	}
-	for _, call := range others {
-		slot := call.end / Near
-		rival := slices.ContainsFunc(call.ids, func(id string) bool { return ids[id] })
-		loose := (call.Rule != ByResponseID || call.Has((*sighting.Sighting).IsRow)) &&
-			(slots[slot-1] || slots[slot] || slots[slot+1] || call.Has(func(s *sighting.Sighting) bool { return traces[s.Trace] }))
-		if rival || loose {
-			affected = append(affected, call)
-		}
-	}
-	return affected
 }

@@ -93,7 +93,7 @@ func TestOneSightingAtATimeGivesTheSameRequests(t *testing.T) {
 				var result match.Result
 				fresh := func(s *sighting.Sighting) bool { return s.ID == next.ID }
 				result, calls[second(next.End)] = stored.derive(t, second(next.End), fresh)
-				for _, c := range result.Affected(fresh) {
+				for _, c := range result.Affected(fresh, func(*sighting.Sighting) bool { return true }) {
 					for _, s := range c.Sightings() {
 						_, calls[second(s.End)] = stored.derive(t, second(s.End), func(*sighting.Sighting) bool { return false })
 					}

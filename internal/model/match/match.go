@@ -3,9 +3,6 @@
 package match
 
 import (
-	"bytes"
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
@@ -16,7 +13,9 @@ import (
 const (
 	// endSlack is how far the ends of a call and its engine span lie apart when no id joins them.
 	endSlack = int64(250 * time.Millisecond)
-	// Near bounds the relations that rest on time rather than on a key: second reports and token matches.
+	// Contest is how far one sighting can change a token match, through the calls and spans that compete in turn.
+	Contest = 4 * endSlack
+	// Near bounds the relations that rest on time as well as on a key: second reports and spend-log rows.
 	Near = int64(2 * time.Second)
 	// clockSkew is how far an engine's clock may be off for its ids to still match.
 	clockSkew = int64(5 * time.Minute)
@@ -60,6 +59,8 @@ type Call struct {
 	echoes []*sighting.Sighting
 	// repeat is set when an engine served this call's id to an earlier call.
 	repeat bool
+	// sharesID is set when another call has one of its ids, and there are engine spans.
+	sharesID bool
 	// suspect is an engine span that may have served this call or another one.
 	suspect *sighting.Sighting
 }
@@ -85,9 +86,12 @@ type Result struct {
 
 // Resolve groups sightings into calls. The result does not depend on their
 // order or on repeats, and the sightings are not changed.
-func Resolve(sightings []*sighting.Sighting) Result {
+func Resolve(sightings []*sighting.Sighting) Result { return resolve(distinct(sightings)) }
+
+// resolve takes what distinct returns.
+func resolve(sorted []*sighting.Sighting) Result {
 	var reports, rows, children, engines []*sighting.Sighting
-	for _, s := range distinct(sightings) {
+	for _, s := range sorted {
 		switch s.Role {
 		case attr.RoleCall:
 			if s.IsRow() {
@@ -104,41 +108,6 @@ func Resolve(sightings []*sighting.Sighting) Result {
 	calls, orphans := assemble(reports, children)
 	calls = joinRows(mergeTwins(calls), rows)
 	return Result{Calls: append(calls, matchEngines(calls, engines)...), Orphans: orphans}
-}
-
-// distinct sorts by start time and drops repeats.
-func distinct(sightings []*sighting.Sighting) []*sighting.Sighting {
-	// Sorting the times beside the pointers saves a cache miss for each comparison.
-	type entry struct {
-		start    int64
-		sighting *sighting.Sighting
-	}
-	entries := make([]entry, len(sightings))
-	for i, s := range sightings {
-		entries[i] = entry{s.Start, s}
-	}
-	slices.SortFunc(entries, func(a, b entry) int {
-		if a.start != b.start {
-			return cmp.Compare(a.start, b.start)
-		}
-		return compareAtOneStart(a.sighting, b.sighting)
-	})
-	sorted := make([]*sighting.Sighting, 0, len(entries))
-	for i, e := range entries {
-		if i == 0 || e.start != entries[i-1].start || e.sighting.ID != entries[i-1].sighting.ID {
-			sorted = append(sorted, e.sighting)
-		}
-	}
-	return sorted
-}
-
-func compareAtOneStart(a, b *sighting.Sighting) int {
-	if a.ID != b.ID {
-		return cmp.Or(cmp.Compare(a.End, b.End), bytes.Compare(a.Trace[:], b.Trace[:]), bytes.Compare(a.Span[:], b.Span[:]))
-	}
-	// Two collectors with different settings can describe one span differently. The fuller description wins.
-	first, second := sighting.Append(nil, a), sighting.Append(nil, b)
-	return cmp.Or(cmp.Compare(len(second), len(first)), bytes.Compare(second, first))
 }
 
 func distance(a, b int64) int64 { return max(a-b, b-a) }

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"hash/maphash"
 	"slices"
 
 	"github.com/gputoll/gputoll/internal/model/sighting"
@@ -34,35 +35,41 @@ func (s Search) Gather(atHand []*sighting.Sighting) (Result, error) {
 	// found has the round in which each sighting was.
 	found := make(map[sighting.ID]int)
 	inChain := func(one *sighting.Sighting) bool { round, is := found[one.ID]; return is && round < longestChain }
-	asked := make(map[Want]bool)
-	all := slices.Clip(atHand)
+	var asked map[uint64]bool
+	all := distinct(atHand)
 	for round := 0; ; round++ {
-		result := Resolve(all)
+		result := resolve(all)
 		wants := s.wants(result, inChain)
 		if round > 0 {
-			wants = slices.DeleteFunc(wants, func(w Want) bool { return asked[w] })
+			wants = slices.DeleteFunc(wants, func(w Want) bool { return asked[w.hash()] })
 		}
 		more, unfinished, err := s.Find(wants)
 		if err != nil {
 			return Result{}, err
 		}
-		known := len(all)
-		for _, one := range more {
-			if _, is := found[one.ID]; !is {
-				found[one.ID], all = round, append(all, one)
-			}
-		}
-		if len(all) == known && len(unfinished) == 0 {
+		more = slices.DeleteFunc(more, func(one *sighting.Sighting) bool { _, is := found[one.ID]; return is })
+		if len(more)+len(unfinished) == 0 {
 			return result, nil
 		}
+		for _, one := range more {
+			found[one.ID] = round
+		}
+		if all = merge(all, more); round == 0 {
+			asked = make(map[uint64]bool, len(wants))
+		}
 		for _, w := range wants {
-			asked[w] = true
+			asked[w.hash()] = true
 		}
 		for _, w := range unfinished {
-			delete(asked, w)
+			delete(asked, w.hash())
 		}
 	}
 }
+
+var wantSeed = maphash.MakeSeed()
+
+// hash stands for a want in a quarter of its room.
+func (w Want) hash() uint64 { return maphash.Comparable(wantSeed, w) }
 
 func (s Search) wants(r Result, inChain func(*sighting.Sighting) bool) []Want {
 	list := wantList{served: servedCallsOf(r.Calls), fresh: s.Fresh}

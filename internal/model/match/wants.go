@@ -27,16 +27,10 @@ type servedCalls map[string][]servedCall
 type servedCall struct{ end, earlierEnd int64 }
 
 func servedCallsOf(calls []*Call) servedCalls {
-	uses := make(map[string]int32, len(calls))
-	for _, call := range calls {
-		for _, id := range call.ids {
-			uses[id]++
-		}
-	}
 	served := make(servedCalls)
 	for _, call := range calls {
-		for _, id := range call.ids {
-			if call.Rule == ByResponseID && uses[id] > 1 && !call.labelledHit() {
+		if call.Rule == ByResponseID && call.sharesID && !call.labelledHit() {
+			for _, id := range call.ids {
 				served[id] = append(served[id], servedCall{call.end, min(call.end, call.Engines[len(call.Engines)-1].End)})
 			}
 		}
@@ -128,7 +122,9 @@ func (l *wantList) addNear(c *Call) {
 	salt := saltCallEnd
 	if c.Report != nil {
 		salt = saltLoneEnd
-		near(saltStart ^ Key(c.Report.Start))
+		if near(saltStart ^ Key(c.Report.Start)); c.Report.CallID != "" {
+			near(idKey(saltCallID, c.Report.CallID))
+		}
 		for _, id := range c.ids {
 			near(idKey(saltCallID, id))
 		}
