@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -10,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/gputoll/gputoll/costsvc/internal/chunkdata"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
@@ -36,17 +36,8 @@ type contents struct {
 // cachedChunk has sightings only while they are needed.
 type cachedChunk struct {
 	Chunk
-	chunkHeader
+	header    chunkdata.Header
 	sightings []*sighting.Sighting
-}
-
-func newCachedChunk(chunk Chunk) (*cachedChunk, error) {
-	header, _, err := chunk.split()
-	if err != nil || header != nil {
-		return &cachedChunk{Chunk: chunk, chunkHeader: *cmp.Or(header, &chunkHeader{})}, err
-	}
-	sightings, err := chunk.Sightings()
-	return &cachedChunk{Chunk: chunk, chunkHeader: headerOf(sightings)}, err
 }
 
 // open returns the sightings, and does not keep them.
@@ -61,7 +52,7 @@ func (c *cachedChunk) open() ([]*sighting.Sighting, error) {
 func (c *bucketCache) unpackOnly(window stretches) (chunks []*cachedChunk, err error) {
 	for _, bucket := range slices.Sorted(maps.Keys(c.loaded)) {
 		for _, chunk := range c.loaded[bucket].chunks {
-			if window.touch(chunk.firstEnd, chunk.lastEnd, margin) {
+			if window.touch(chunk.header.FirstEnd, chunk.header.LastEnd, margin) {
 				chunks = append(chunks, chunk)
 			} else {
 				chunk.sightings = nil
@@ -100,12 +91,12 @@ func (c *bucketCache) fetch(ctx context.Context, buckets []Bucket) error {
 		}
 	}
 	for _, chunk := range chunks {
-		cached, err := newCachedChunk(chunk)
+		header, err := chunkdata.ReadHeader(chunk.Data)
 		if err != nil {
 			return err
 		}
 		own := c.loaded[chunk.Bucket]
-		own.count, own.chunks = own.count+chunk.Count, append(own.chunks, cached)
+		own.count, own.chunks = own.count+chunk.Count, append(own.chunks, &cachedChunk{Chunk: chunk, header: header})
 		c.densest = max(c.densest, own.count)
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/gputoll/gputoll/costsvc/internal/chunkdata"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
@@ -20,7 +21,7 @@ type Chunk struct {
 	Count  int
 	// Keys are the match.Keys of the sightings, little-endian and in order.
 	Keys []byte
-	// Data is a chunkHeader and a zstd-compressed batch of sightings or, from earlier releases, compressed version 1 records alone.
+	// Data is the sightings, in the format of costsvc/internal/chunkdata.
 	Data []byte
 	// Position is set by the store that returns the chunk.
 	Position Cursor
@@ -35,19 +36,13 @@ func Chunks(sightings []*sighting.Sighting) []Chunk {
 	chunks := make([]Chunk, 0, len(byBucket))
 	for _, bucket := range slices.Sorted(maps.Keys(byBucket)) {
 		own := byBucket[bucket]
-		chunks = append(chunks, Chunk{Bucket: bucket, Count: len(own), Keys: PackKeys(keysOf(own, match.AppendKeys)...), Data: packSightings(own)})
+		chunks = append(chunks, Chunk{Bucket: bucket, Count: len(own), Keys: chunkdata.Keys(own, match.AppendKeys), Data: chunkdata.Pack(own)})
 	}
 	return chunks
 }
 
-func keysOf(sightings []*sighting.Sighting, appendKeys func([]match.Key, *sighting.Sighting) []match.Key) []match.Key {
-	keys := make([]match.Key, 0, 2*len(sightings))
-	for _, s := range sightings {
-		keys = appendKeys(keys, s)
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
+// Sightings unpacks the chunk.
+func (c Chunk) Sightings() ([]*sighting.Sighting, error) { return chunkdata.Unpack(c.Data) }
 
 // PackKeys returns keys as a chunk holds them.
 func PackKeys(keys ...match.Key) []byte {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/gputoll/gputoll/costsvc/internal/chunkdata"
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/match"
@@ -51,7 +52,7 @@ func (p Packed) Unpack() (requests []*match.Request, err error) {
 		err = p.Each(&row, func() error { requests = append(requests, row.AsRequest()); return nil })
 		return requests, err
 	}
-	data, err := inflate(p)
+	data, err := chunkdata.Inflate(p)
 	if err != nil {
 		return nil, err
 	}

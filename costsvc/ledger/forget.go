@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gputoll/gputoll/costsvc/internal/chunkdata"
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 )
 
@@ -28,7 +29,7 @@ func (l *Ledger) Forget(ctx context.Context, field *requestlog.Field, ids []stri
 		if sightings == before {
 			return nil, err
 		}
-		return packSightings(all), nil
+		return chunkdata.Pack(all), nil
 	})
 	if err != nil {
 		return 0, err

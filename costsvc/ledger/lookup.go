@@ -6,14 +6,11 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"time"
 
+	"github.com/gputoll/gputoll/costsvc/internal/chunkdata"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
-
-// usualReach is how many buckets the wants of an ordinary call go back.
-const usualReach = Bucket(6 * time.Minute / BucketWidth)
 
 // lookup finds the wanted sightings that lie outside a run's window, by their keys.
 type lookup struct {
@@ -57,7 +54,7 @@ func (l *lookup) find(ctx context.Context, wants []match.Want) (found []*sightin
 		}
 		// A far call's second report is found no other way, and the rest would take another round.
 		companions := make(map[match.Key][]match.Want)
-		for _, key := range keysOf(wanted, match.AppendCompanionKeys) {
+		for key := range EachKey(chunkdata.Keys(wanted, match.AppendCompanionKeys)) {
 			companions[key] = []match.Want{{To: math.MaxInt64}}
 		}
 		more, err := l.pick(chunks, companions)
@@ -100,7 +97,7 @@ func (l *lookup) pick(chunks []*cachedChunk, byKey map[match.Key][]match.Want) (
 	}
 	var keys []match.Key
 	for _, chunk := range chunks {
-		if len(byKey) == 0 || l.holds(chunk) || (!hasAny(chunk.Keys) && !hasAny(chunk.localKeys)) {
+		if len(byKey) == 0 || l.holds(chunk) || (!hasAny(chunk.Keys) && !hasAny([]byte(chunk.header.LocalKeys))) {
 			continue
 		}
 		sightings, err := chunk.open()
@@ -120,68 +117,5 @@ func (l *lookup) pick(chunks []*cachedChunk, byKey map[match.Key][]match.Want) (
 }
 
 func (l *lookup) holds(chunk *cachedChunk) bool {
-	return l.window.hold(chunk.firstEnd, chunk.lastEnd, margin)
-}
-
-// locate returns, for the wanted keys that occur outside the window, their buckets in order.
-func (l *lookup) locate(ctx context.Context, wants []match.Want) (map[match.Key][]Bucket, error) {
-	named, places := make(map[match.Key]struct{}, len(wants)/2), make(map[match.Key][]Bucket)
-	for _, want := range wants {
-		if !l.window.hold(want.From, want.To, margin) {
-			named[want.Key] = struct{}{}
-		}
-	}
-	note := func(bucket Bucket, keys []byte) {
-		for key := range EachKey(keys) {
-			if _, is := named[key]; is {
-				places[key] = append(places[key], bucket)
-			}
-		}
-	}
-	for _, bucket := range l.around {
-		for _, chunk := range l.cache.loaded[bucket].chunks {
-			if !l.holds(chunk) {
-				note(bucket, chunk.Keys)
-				note(bucket, chunk.localKeys)
-			}
-		}
-	}
-	for _, zone := range l.zones() {
-		first, last := zone[1], zone[0]
-		var keys []match.Key
-		for _, want := range wants {
-			a, b := max(BucketOf(want.From), zone[0], l.cache.first), min(BucketOf(want.To), zone[1])
-			if a <= b && len(within(l.around, a, b)) <= int(b-a) {
-				keys, first, last = append(keys, want.Key), min(first, a), max(last, b)
-			}
-		}
-		if len(keys) == 0 {
-			continue
-		}
-		keys = slices.Compact(keys) // a busy id is named over and over
-		err := l.cache.store.Keys(ctx, first, last, keys, func(bucket Bucket, keys []byte) {
-			if _, loaded := slices.BinarySearch(l.around, bucket); !loaded {
-				note(bucket, keys)
-			}
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	for key, buckets := range places {
-		slices.Sort(buckets)
-		places[key] = slices.Compact(buckets)
-	}
-	return places, nil
-}
-
-// zones are the ranges of buckets that the store is asked about. Nearly all wants reach a few minutes back, and a few a day.
-// Apart, the store can scan for the many and use an index for the few.
-func (l *lookup) zones() [][2]Bucket {
-	first, last := l.around[0], l.around[len(l.around)-1]
-	earlier, later := [2]Bucket{0, first - usualReach - 1}, [2]Bucket{last + usualReach + 1, math.MaxInt64}
-	if len(l.window) > 1 {
-		return [][2]Bucket{earlier, {first - usualReach, last + usualReach}, later}
-	}
-	return [][2]Bucket{earlier, {first - usualReach, first - 1}, {last + 1, last + usualReach}, later}
+	return l.window.hold(chunk.header.FirstEnd, chunk.header.LastEnd, margin)
 }

@@ -1,6 +1,9 @@
 package ledger
 
-import "github.com/gputoll/gputoll/internal/disk/wire"
+import (
+	"github.com/gputoll/gputoll/costsvc/internal/chunkdata"
+	"github.com/gputoll/gputoll/internal/disk/wire"
+)
 
 // Pack returns the totals as SQLite's schema 4 has them.
 func (t Totals) Pack() []byte {
@@ -11,14 +14,14 @@ func (t Totals) Pack() []byte {
 	if len(records) == 0 {
 		return []byte{}
 	}
-	return compressor.EncodeAll(wire.Encode(records), nil)
+	return chunkdata.Compress(nil, wire.Encode(records))
 }
 
 // AddPacked adds what Pack returned, at a grain.
 func (t Totals) AddPacked(blob []byte, grain Grain) error {
 	var codec wire.Codec
 	var total Total
-	data, err := inflate(blob)
+	data, err := chunkdata.Inflate(blob)
 	for data != "" && err == nil {
 		total = Total{}
 		data, err = codec.Next(data, &total)

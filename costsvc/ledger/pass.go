@@ -81,7 +81,11 @@ func (p *pass) deriveRun(ctx context.Context, buckets []Bucket) error {
 	if err != nil {
 		return err
 	}
-	var atHand []*sighting.Sighting
+	size := 0
+	for _, chunk := range chunks {
+		size += len(chunk.sightings)
+	}
+	atHand := make([]*sighting.Sighting, 0, size)
 	// On a busy ledger these are fewer than the fresh ones.
 	known := make(map[*sighting.Sighting]bool)
 	for _, chunk := range chunks {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gputoll/gputoll/costsvc/internal/chunkdata"
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
@@ -58,7 +59,7 @@ func (l *Ledger) Rederive(ctx context.Context, within Range, apply bool, changed
 		for _, d := range derived {
 			if done[d.Bucket] = true; differing[d.Bucket] {
 				// The count stands for the work, so that no pass takes more full buckets than it has memory for.
-				stale = append(stale, Chunk{Bucket: d.Bucket, Count: d.Count, Keys: []byte{}, Data: packSightings(nil)})
+				stale = append(stale, Chunk{Bucket: d.Bucket, Count: d.Count, Keys: []byte{}, Data: chunkdata.Pack(nil)})
 			}
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/gputoll/gputoll/internal/model/match"
 )
 
 const (
@@ -54,6 +56,8 @@ type Backend interface {
 	BucketsWithID(ctx context.Context, hash uint32) ([]int64, error)
 	// BucketsWithSightings returns those from first to last, in order.
 	BucketsWithSightings(ctx context.Context, first, last int64) ([]int64, error)
+	// EngineKeys is ledger.Store's Keys, for named keys that all stand for engines' ids. A store may keep those few apart.
+	EngineKeys(ctx context.Context, first, last int64, named []match.Key, visit func(bucket int64, keys []byte)) error
 	// ClosedMonths returns their names, in order.
 	ClosedMonths(ctx context.Context) ([]string, error)
 	// ReplacePrices stores all prices of some subjects.

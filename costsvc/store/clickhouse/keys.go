@@ -3,7 +3,6 @@ package clickhouse
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/ext"
@@ -12,15 +11,12 @@ import (
 	"github.com/gputoll/gputoll/internal/model/match"
 )
 
-const (
-	// A range of up to scannedBuckets is scanned. So is a longer one for more than maxLookups keys, which would read the whole index.
-	scannedBuckets = ledger.Bucket(200)
-	maxLookups     = 50_000
-)
+// The index is used for up to lookupsPerBucket keys for each bucket that would be scanned. Past maxLookups it would be read whole.
+const lookupsPerBucket, maxLookups = 10, 50_000
 
-func keyList(chunk ledger.Chunk) []uint64 {
-	keys := make([]uint64, 0, len(chunk.Keys)/ledger.KeyLen)
-	for key := range ledger.EachKey(chunk.Keys) {
+func keyList(packed []byte) []uint64 {
+	keys := make([]uint64, 0, len(packed)/ledger.KeyLen)
+	for key := range ledger.EachKey(packed) {
 		keys = append(keys, uint64(key))
 	}
 	return keys
@@ -36,17 +32,34 @@ func packKeys(list []uint64) []byte {
 }
 
 func (d *Database) addKeys(ctx context.Context, chunks []ledger.Chunk) error {
-	var keys []uint64
-	var buckets []int64
-	for _, chunk := range chunks {
-		own := keyList(chunk)
-		keys, buckets = append(keys, own...), append(buckets, slices.Repeat([]int64{int64(chunk.Bucket)}, len(own))...)
+	for month := range byMonth(chunks, func(c ledger.Chunk) ledger.Bucket { return c.Bucket }) {
+		count := 0
+		for _, chunk := range month {
+			count += len(chunk.Keys) / ledger.KeyLen
+		}
+		keys, buckets := make([]uint64, 0, count), make([]int64, 0, count)
+		for _, chunk := range month {
+			for key := range ledger.EachKey(chunk.Keys) {
+				keys, buckets = append(keys, uint64(key)), append(buckets, int64(chunk.Bucket))
+			}
+		}
+		if err := insertPairs(ctx, d, "gputoll_keys", "key, bucket", keys, buckets); err != nil {
+			return err
+		}
 	}
-	return insertPairs(ctx, d, "gputoll_keys", "key, bucket", keys, buckets)
+	return nil
 }
 
 // Keys implements ledger.Store. The server does the searching.
 func (d *Database) Keys(ctx context.Context, first, last ledger.Bucket, wanted []match.Key, visit func(ledger.Bucket, []byte)) error {
+	return d.searchKeys(ctx, "key_list", first, last, wanted, visit)
+}
+
+func (b backend) EngineKeys(ctx context.Context, first, last int64, wanted []match.Key, visit func(int64, []byte)) error {
+	return b.searchKeys(ctx, "engine_key_list", ledger.Bucket(first), ledger.Bucket(last), wanted, func(bucket ledger.Bucket, keys []byte) { visit(int64(bucket), keys) })
+}
+
+func (d *Database) searchKeys(ctx context.Context, column string, first, last ledger.Bucket, wanted []match.Key, visit func(ledger.Bucket, []byte)) error {
 	guard, err := d.guard(ctx)
 	if err != nil {
 		return err
@@ -54,8 +67,8 @@ func (d *Database) Keys(ctx context.Context, first, last ledger.Bucket, wanted [
 	where := fmt.Sprintf("bucket BETWEEN %d AND %d AND %s", first, last, guard.sightings())
 	query := `SELECT bucket, key_list FROM gputoll_sightings WHERE ` + where
 	if len(wanted) > 0 {
-		query = `SELECT bucket, arrayFilter(key -> key IN wanted, key_list) AS found FROM gputoll_sightings WHERE ` + where + ` AND notEmpty(found)`
-		if last-first > scannedBuckets && len(wanted) <= maxLookups {
+		query = `SELECT bucket, arrayFilter(key -> key IN wanted, ` + column + `) FROM gputoll_sightings WHERE ` + where
+		if len(wanted) <= min(maxLookups, lookupsPerBucket*int(last-first)) {
 			query = `SELECT bucket, [key] FROM gputoll_keys WHERE key IN wanted AND ` + where
 		}
 		table, err := ext.NewTable("wanted", ext.Column("key", "UInt64"))

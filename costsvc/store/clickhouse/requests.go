@@ -2,10 +2,12 @@ package clickhouse
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger"
@@ -21,11 +23,11 @@ func (d *Database) ReplaceBuckets(ctx context.Context, pass ledger.Cursor, bucke
 
 func (d *Database) writeBuckets(ctx context.Context, pass ledger.Cursor, buckets []ledger.Derived) error {
 	for month := range byMonth(buckets, func(b ledger.Derived) ledger.Bucket { return b.Bucket }) {
-		if err := d.addIDs(ctx, month); err != nil {
-			return err
-		}
+		var inserts errgroup.Group
+		inserts.Go(func() error { return d.addIDs(ctx, month) })
 		totals, err := d.addRequests(ctx, pass, month)
-		if err != nil {
+		// The totals last: where they are, the rest is.
+		if err := errors.Join(err, inserts.Wait()); err != nil {
 			return err
 		}
 		if err := insert(ctx, d, "gputoll_bucket_totals", "bucket, pass, "+totalsColumns, totals, slices.Clip); err != nil {

@@ -2,33 +2,42 @@ package clickhouse
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/gputoll/gputoll/costsvc/internal/chunkdata"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 )
 
 // AddChunks stores the chunks of a pass. Their Position tells them apart, and on reading it is the pass.
 func (d *Database) AddChunks(ctx context.Context, pass ledger.Cursor, chunks []ledger.Chunk) error {
-	// The keys first: a server that has the sightings is taken to have them.
-	for month := range byMonth(chunks, func(c ledger.Chunk) ledger.Bucket { return c.Bucket }) {
-		if err := d.addKeys(ctx, month); err != nil {
-			return err
-		}
-	}
+	var inserts errgroup.Group
+	inserts.Go(func() error { return d.addKeys(ctx, chunks) })
 	stored := make([]storedChunk, len(chunks))
 	for i, chunk := range chunks {
 		stored[i] = storedChunk{chunk, int64(pass)}
 	}
-	return d.addSightings(ctx, stored)
+	return errors.Join(d.addSightings(ctx, stored), inserts.Wait())
 }
 
 func (d *Database) addSightings(ctx context.Context, chunks []storedChunk) error {
 	for month := range byMonth(chunks, func(c storedChunk) ledger.Bucket { return c.Bucket }) {
-		err := insert(ctx, d, "gputoll_sightings", "bucket, pass, seq, count, key_list, data", month, func(c storedChunk) []any {
-			return []any{int64(c.Bucket), c.pass, int64(c.Position), int64(c.Count), keyList(c.Chunk), c.Data}
+		err := d.send(ctx, "gputoll_sightings", "bucket, pass, seq, count, key_list, engine_key_list, data", func(batch driver.Batch) error {
+			for _, c := range month {
+				header, err := chunkdata.ReadHeader(c.Data)
+				if err == nil {
+					err = batch.Append(int64(c.Bucket), c.pass, int64(c.Position), int64(c.Count), keyList(c.Keys), keyList([]byte(header.EngineKeys)), c.Data)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
 		})
 		if err != nil {
 			return err

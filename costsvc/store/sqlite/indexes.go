@@ -109,6 +109,10 @@ func (s *Store) Keys(ctx context.Context, first, last ledger.Bucket, named []mat
 	})
 }
 
+func (b backend) EngineKeys(ctx context.Context, first, last int64, named []match.Key, visit func(int64, []byte)) error {
+	return b.Keys(ctx, ledger.Bucket(first), ledger.Bucket(last), named, func(bucket ledger.Bucket, keys []byte) { visit(int64(bucket), keys) })
+}
+
 // expireRecent gives up an hour of what only recent time has, once that is due.
 func (w *writer) expireRecent(ctx context.Context) error {
 	var oldest, newest ledger.Bucket

@@ -42,10 +42,7 @@ func refKey(salt Key, ref sighting.Ref) Key {
 func AppendKeys(keys []Key, s *sighting.Sighting) []Key {
 	switch s.Role {
 	case attr.RoleEngine:
-		for _, id := range parseEngineID(s.ResponseID).candidates(new([3]string)) {
-			keys = append(keys, idKey(saltEngineID, id))
-		}
-		if s.Parent.IsEmpty() { // no trace context reached the engine
+		if keys = AppendEngineKeys(keys, s); s.Parent.IsEmpty() { // no trace context reached the engine
 			return keys
 		}
 		return append(keys, traceKey(saltEngineIn, s.Trace))
@@ -58,6 +55,16 @@ func AppendKeys(keys []Key, s *sighting.Sighting) []Key {
 	}
 	if s.ResponseID != "" {
 		keys = append(keys, idKey(saltCallID, s.ResponseID))
+	}
+	return keys
+}
+
+// AppendEngineKeys appends those of AppendKeys that stand for an engine's id. Every call looks minutes back for them.
+func AppendEngineKeys(keys []Key, s *sighting.Sighting) []Key {
+	if s.Role == attr.RoleEngine {
+		for _, id := range parseEngineID(s.ResponseID).candidates(new([3]string)) {
+			keys = append(keys, idKey(saltEngineID, id))
+		}
 	}
 	return keys
 }

@@ -90,7 +90,9 @@ func Resolve(sightings []*sighting.Sighting) Result { return resolve(distinct(si
 
 // resolve takes what distinct returns.
 func resolve(sorted []*sighting.Sighting) Result {
-	var reports, rows, children, engines []*sighting.Sighting
+	var rows []*sighting.Sighting
+	room := func(share int) []*sighting.Sighting { return make([]*sighting.Sighting, 0, len(sorted)/share+1) }
+	reports, children, engines := room(3), room(2), room(3)
 	for _, s := range sorted {
 		switch s.Role {
 		case attr.RoleCall:

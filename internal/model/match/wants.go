@@ -13,6 +13,8 @@ type Want struct {
 	From, To int64
 	// Around is a time near which to begin, or 0. What is found there often makes the rest of the want needless.
 	Around int64
+	// OfEngine is set when the key is one of AppendEngineKeys.
+	OfEngine bool
 }
 
 func between(key Key, from, to int64) Want { return Want{Key: key, From: from, To: to} }
@@ -74,7 +76,7 @@ func (l *wantList) addCall(c *Call) {
 		l.wants = c.appendFailureWants(l.wants)
 		for _, id := range c.ids {
 			lowest, highest := l.served.bounds(id, report.Start, c.end)
-			l.wants = append(l.wants, Want{idKey(saltEngineID, id), max(report.Start-c.lookBack(), lowest), min(c.end+clockSkew, highest), c.end})
+			l.wants = append(l.wants, Want{idKey(saltEngineID, id), max(report.Start-c.lookBack(), lowest), min(c.end+clockSkew, highest), c.end, true})
 		}
 		if c.Rule != ByResponseID && !report.IsRow() {
 			l.add(traceKey(saltEngineIn, report.Trace), report.Start-endSlack, c.end)
@@ -102,7 +104,7 @@ func (l *wantList) addChildren(c *Call) {
 
 // rivalsOf asks for the calls with an id that may take an engine span from its call, that had it before, or that are cache hits on its answer.
 func (l *wantList) rivalsOf(c *Call, span *sighting.Sighting, id string, changed bool) Want {
-	want := Want{idKey(saltCallID, id), span.End - clockSkew, span.End + longestCall, span.End}
+	want := Want{idKey(saltCallID, id), span.End - clockSkew, span.End + longestCall, span.End, false}
 	lowest, highest := l.served.bounds(id, min(span.End, c.end), max(span.End, c.end))
 	if c.Rule == ByResponseID && slices.Contains(c.ids, id) {
 		enclosed := c.Report.Start <= span.Start && span.End <= c.end

@@ -94,6 +94,8 @@ ALTER TABLE gputoll_totals {{on_cluster}} ADD COLUMN IF NOT EXISTS `totals.organ
 -- The keys as numbers, so that the server can search them. New rows leave the column keys empty.
 ALTER TABLE gputoll_sightings {{on_cluster}} ADD COLUMN IF NOT EXISTS
     key_list Array(UInt64) DEFAULT arrayMap(key -> reinterpretAsUInt64(unhex(key)), extractAll(hex(keys), '.{16}')) CODEC(NONE);
+-- Those that stand for engines' ids, a seventh of them. Every call looks five minutes back for one.
+ALTER TABLE gputoll_sightings {{on_cluster}} ADD COLUMN IF NOT EXISTS engine_key_list Array(UInt64) DEFAULT key_list CODEC(NONE);
 
 -- One row for each subject, with its prices over all time. Rates are for one token, in 10^-12 of the currency, and -1 where there is none.
 CREATE TABLE IF NOT EXISTS gputoll_price_lists {{on_cluster}} (

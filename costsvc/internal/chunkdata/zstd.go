@@ -1,4 +1,4 @@
-package ledger
+package chunkdata
 
 import (
 	"unsafe"
@@ -13,10 +13,13 @@ var (
 )
 
 // The compressor makes its channel on first use, which must not fall inside a test's fake time.
-var _ = compressor.EncodeAll([]byte{0}, nil)
+var _ = Compress(nil, []byte{0})
 
-// inflate returns text that nothing else refers to, so that what is decoded can share it.
-func inflate(blob []byte) (string, error) {
-	data, err := decompressor.DecodeAll(blob, nil)
+// Compress appends a zstd frame.
+func Compress(dst, data []byte) []byte { return compressor.EncodeAll(data, dst) }
+
+// Inflate returns text that nothing else refers to, so that what is decoded can share it.
+func Inflate(frame []byte) (string, error) {
+	data, err := decompressor.DecodeAll(frame, nil)
 	return unsafe.String(unsafe.SliceData(data), len(data)), err //nolint:gosec // a copy would double what a pass allocates
 }
