@@ -54,14 +54,15 @@ func (d *describedAPI) ask(t *testing.T, route, contentType string, body []byte,
 	text, err := io.ReadAll(response.Body)
 	require.NoError(t, err)
 	require.Equal(t, status, response.StatusCode, "%s: %s", route, text)
+	header := response.Header
 	validate = func(answer string) error {
 		return openapi3filter.ValidateResponse(t.Context(), &openapi3filter.ResponseValidationInput{
-			RequestValidationInput: input, Status: status, Header: response.Header, Body: io.NopCloser(strings.NewReader(answer)), Options: input.Options,
+			RequestValidationInput: input, Status: status, Header: header, Body: io.NopCloser(strings.NewReader(answer)), Options: input.Options,
 		})
 	}
-	assert.NoError(t, validate(string(text)), route)
+	require.NoError(t, validate(string(text)), route)
 	for name := range request.URL.Query() {
-		understood := !strings.Contains(response.Header.Get(costapi.IgnoredHeader), name)
+		understood := !strings.Contains(header.Get(costapi.IgnoredHeader), name)
 		assert.Equal(t, understood, described.Operation.Parameters.GetByInAndName("query", name) != nil, "%s in %s", name, route)
 	}
 	return validate, string(text)

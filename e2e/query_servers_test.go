@@ -26,7 +26,7 @@ func TestServersAnswerQueriesAsTheEmbeddedStoreDoes(t *testing.T) {
 		var answers []string
 		for _, s := range []*stack{embedded, onServers} {
 			body, err := s.client.Do(t.Context(), http.MethodGet, route, query)
-			assert.NoError(t, err, "%s?%.100s", route, text)
+			require.NoError(t, err, "%s?%.100s", route, text)
 			answers = append(answers, strings.ReplaceAll(string(body), s.langfuse.URL, ""))
 		}
 		assert.Equal(t, answers[0], answers[1], "%s?%.100s", route, text)

@@ -91,13 +91,14 @@ func (s *Server) listRequests(w http.ResponseWriter, r *http.Request, asCSV bool
 	if query.Selection, answer.Currency, err = s.selection(r); err != nil {
 		return err
 	}
-	log, err := s.Ledger.Log(r.Context())
+	ctx := r.Context()
+	log, err := s.Ledger.Log(ctx)
 	if err != nil {
 		return err
 	}
 	if asCSV {
 		return s.writeRequestsCSV(w, r, answer.Currency, func(visit func(Request) error) error {
-			return log.Requests(r.Context(), query, func(request *match.Request, _ requestlog.Position) error {
+			return log.Requests(ctx, query, func(request *match.Request, _ requestlog.Position) error {
 				return visit(s.requestView(request, query.Timeline))
 			})
 		})
@@ -105,7 +106,7 @@ func (s *Server) listRequests(w http.ResponseWriter, r *http.Request, asCSV bool
 	var last requestlog.Position
 	pageSize := query.Limit
 	query.Limit++ // one more shows that there is a next page
-	err = log.Requests(r.Context(), query, func(request *match.Request, position requestlog.Position) error {
+	err = log.Requests(ctx, query, func(request *match.Request, position requestlog.Position) error {
 		if len(answer.Requests) == pageSize {
 			answer.Next = last.Token() + tokenSuffix(r)
 		} else {

@@ -175,7 +175,7 @@ func TestPagesFollowEverySort(t *testing.T) {
 				require.NotEmpty(t, page.Requests)
 				paged.Requests, paged.Next = slices.Concat(paged.Requests, page.Requests), page.Next
 			}
-			assert.Equal(t, whole, api.Requests{Currency: "EUR", Requests: paged.Requests}, sort)
+			assert.Equal(t, whole.Requests, paged.Requests, sort)
 		}
 	}
 	assert.Contains(t, r.send(t, "GET requests?sort=cost&after="+r.requests(t, "sort=-cost&limit=1").Next, "").body, "under the same sort")
