@@ -101,6 +101,12 @@ const grace, maxCallDuration = "3s", "6s"
 
 func (s *stack) startService(t *testing.T) {
 	t.Helper()
+	s.startProgram(t, binDir)
+}
+
+// startProgram starts the gputoll in a directory.
+func (s *stack) startProgram(t *testing.T, dir string) {
+	t.Helper()
 	s.configFile = writeFile(t, "gputoll.yaml", fmt.Sprintf(`
 data_dir: %q
 listen: {http: %q, otlp_http: %q, otlp_grpc: %q}
@@ -112,7 +118,7 @@ correlate: {grace: %s, max_call_duration: %s}
 	if s.split {
 		command = "serve"
 	}
-	s.service = start(t, filepath.Join(binDir, "gputoll"), nil, command, "--config", s.configFile)
+	s.service = start(t, filepath.Join(dir, "gputoll"), nil, command, "--config", s.configFile)
 	await(t, func() error { _, err := s.client.Do(t.Context(), http.MethodGet, "/readyz", nil); return err })
 }
 

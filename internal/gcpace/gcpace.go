@@ -12,8 +12,10 @@ import (
 const (
 	// floor is the heap that may fill before a collection. With Go's default, a small heap is collected for each large batch.
 	floor = 192 << 20
-	// A large heap grows by minPercent. maxPercent bounds the overshoot when the heap jumps before adjust has run.
-	minPercent, maxPercent = 70, 500
+	// A large heap grows by usualPercent. maxPercent bounds the overshoot when the heap jumps before adjust has run.
+	usualPercent, maxPercent = 70, 500
+	// A very large one, as of a busy ledger's pass, grows by headroom, or by minPercent if that is more.
+	headroom, minPercent = 320 << 20, 35
 )
 
 // Start adjusts the pace after every collection. It does nothing if GOGC is set, and GOMEMLIMIT still holds.
@@ -32,5 +34,7 @@ func adjust() {
 }
 
 func percent(live uint64) int {
-	return min(max(int(100*floor/max(live, 1))-100, minPercent), maxPercent)
+	live = max(live, 1)
+	least := min(usualPercent, max(minPercent, int(100*headroom/live)))
+	return min(max(int(100*floor/live)-100, least), maxPercent)
 }

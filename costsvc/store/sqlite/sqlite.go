@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"net/url"
 	"path/filepath"
+	"strings"
 
 	"github.com/pressly/goose/v3"
 	_ "modernc.org/sqlite" // the driver
@@ -55,7 +56,12 @@ func Open(ctx context.Context, path string) (*Store, error) {
 		return nil, errors.Join(err, s.Writer.Close())
 	}
 	migrate := func(ctx context.Context) error { return s.Migrate(ctx, goose.DialectSQLite3, migrations) }
-	for _, step := range []func(context.Context) error{migrate, s.upgrade, s.createViews, s.enableShrinking} {
+	// Sorting and VACUUM need room, which a container's /tmp may take from memory. The setting is the whole process's.
+	spillBeside := func(ctx context.Context) error {
+		_, err := s.Writer.ExecContext(ctx, `PRAGMA temp_store_directory = '`+strings.ReplaceAll(filepath.Dir(path), "'", "''")+`'`)
+		return err
+	}
+	for _, step := range []func(context.Context) error{spillBeside, migrate, s.upgrade, s.createViews, s.enableShrinking} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(fmt.Errorf("%s: %w", path, err), s.Close())
 		}
