@@ -50,7 +50,10 @@ func New(connection, cluster string, secure *tls.Config) (*Database, error) {
 	}
 	options.DialTimeout = cmp.Or(options.DialTimeout, dsn.ConnectTimeout)
 	options.MaxIdleConns, options.MaxOpenConns = cmp.Or(options.MaxIdleConns, 8), cmp.Or(options.MaxOpenConns, 16)
+	options.FreeBufOnConnRelease = true // or each connection would keep room for the largest insert
 	settings := clickhouse.Settings{
+		// The driver holds several blocks of an answer, and a request has fifty columns.
+		"max_block_size": 8192,
 		"async_insert": 0, "flatten_nested": 1,
 		// The server builds dictionaries several times as fast as the driver.
 		"low_cardinality_allow_in_native_format": 0,

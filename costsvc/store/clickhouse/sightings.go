@@ -28,10 +28,15 @@ func (d *Database) AddChunks(ctx context.Context, pass ledger.Cursor, chunks []l
 func (d *Database) addSightings(ctx context.Context, chunks []storedChunk) error {
 	for month := range byMonth(chunks, func(c storedChunk) ledger.Bucket { return c.Bucket }) {
 		err := d.send(ctx, "gputoll_sightings", "bucket, pass, seq, count, key_list, engine_key_list, data", func(batch driver.Batch) error {
+			const blockBytes = 8 << 20
+			held := 0
 			for _, c := range month {
 				header, err := chunkdata.ReadHeader(c.Data)
 				if err == nil {
 					err = batch.Append(int64(c.Bucket), c.pass, int64(c.Position), int64(c.Count), keyList(c.Keys), keyList([]byte(header.EngineKeys)), c.Data)
+				}
+				if held += len(c.Data); err == nil && held >= blockBytes {
+					held, err = 0, batch.Flush()
 				}
 				if err != nil {
 					return err

@@ -52,7 +52,7 @@ server:
   resources:
     requests: {cpu: 500m, memory: 1Gi}
     limits: {memory: 1Gi} # GOMEMLIMIT is 80% of this
-  # Not in a fleet. The queues can take twice their budgets: 20 GiB by default.
+  # Not in a fleet. The queues can take twice their budgets: 20 GiB by default. docs/storage.md says how fast the ledger grows.
   persistence: {size: 50Gi, storageClass: ""}
 
 # In a fleet, each name gets edge collectors and one trace collector, for one gateway and its engines.

@@ -54,7 +54,7 @@ spec:
         - {name: {{ .name }}, containerPort: {{ .port }}, protocol: {{ .protocol | default "TCP" }}}
         {{- end }}
       # A start reads all that is queued, and may migrate the ledger.
-      startupProbe: {httpGet: {{ toJson $workload.live }}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 300}
+      startupProbe: {httpGet: {{ toJson $workload.live }}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 3600}
       livenessProbe: {httpGet: {{ toJson $workload.live }}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
       readinessProbe: {httpGet: {{ toJson $workload.ready }}, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 3}
       {{- if and (gt (int $workload.replicas) 1) (semverCompare ">=1.30.0-0" $root.Capabilities.KubeVersion.Version) }}
