@@ -77,6 +77,7 @@ func runContract(t *testing.T, k kind) {
 		"usage queries":            usageEqualsItsRequests,
 		"request queries":          requestsAreFilteredSortedAndPaged,
 		"rederiving":               rederivingMendsWhatOtherRulesStored,
+		"large queries":            thousandsOfModelsAndCostCentresFitInAQuery,
 		"forgetting":               forgettingKeepsTheTotals,
 		"finding":                  idsAreFoundNewestFirst,
 		"pruning":                  pruningKeepsTheTotals,

@@ -14,6 +14,7 @@ import (
 	"github.com/shopspring/decimal"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gputoll/gputoll/costsvc/costcentre"
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/internal/timeline"
 	"github.com/gputoll/gputoll/costsvc/ledger"
@@ -242,4 +243,30 @@ func requestsAreFilteredSortedAndPaged(t *testing.T, k kind) {
 		}
 		require.Equal(t, want, got, "%+v", query)
 	}
+}
+
+// Prices and cost centres are spelt out in SQL, which must stay within what the databases take.
+func thousandsOfModelsAndCostCentresFitInAQuery(t *testing.T, k kind) {
+	const teams = 2500
+	s, basis := k.open(t), ledgertest.Config(t, ledgertest.Pool).StatementSettings().Basis
+	var calls []*sighting.Sighting
+	for n := range teams {
+		call := ledgertest.Call(fmt.Sprint("team-", n), monthEnd.Add(time.Duration(n)*time.Second))
+		call.Model, calls = fmt.Sprint("m-", n), append(calls, call)
+		basis.CostCentres = append(basis.CostCentres, costcentre.Mapping{Team: call.Caller.Team, CostCentre: fmt.Sprint(n)})
+	}
+	record(t, ledgertest.On(s), calls...)
+	all := requestlog.Selection{Span: requestlog.Span{To: 4e18}, Timeline: timeline.Uniform(&basis)}
+	rows, err := s.Log().Usage(t.Context(), requestlog.UsageQuery{Selection: all, Groups: []string{"cost_centre", "pool"}})
+	require.NoError(t, err)
+	require.Len(t, rows, teams)
+	require.Equal(t, "0.0007", rows[0].Cost.String())
+
+	all.Filters = []requestlog.Filter{{Name: "cost_centre", Values: []string{"7", "8"}}}
+	var found []string
+	require.NoError(t, s.Log().Requests(t.Context(), requestlog.RequestsQuery{Selection: all, Sort: requestlog.Cost}, func(r *match.Request, _ requestlog.Position) error {
+		found = append(found, r.Model)
+		return nil
+	}))
+	require.Equal(t, []string{"m-7", "m-8"}, found)
 }

@@ -54,7 +54,7 @@ func New(connection, cluster string, secure *tls.Config) (*Database, error) {
 	settings := clickhouse.Settings{
 		// The driver holds several blocks of an answer, and a request has fifty columns.
 		"max_block_size": 8192,
-		"async_insert": 0, "flatten_nested": 1,
+		"async_insert":   0, "flatten_nested": 1,
 		// The server builds dictionaries several times as fast as the driver.
 		"low_cardinality_allow_in_native_format": 0,
 		// The next query may reach another server, and must see all that this one wrote. Tables that are not replicated ignore these.

@@ -15,7 +15,7 @@ type group struct {
 	// laterIDs are the full ids of all spans but the first.
 	laterIDs map[string]bool
 	// rivals are the calls that have the base id.
-	rivals []*Call
+	rivals byEnd
 	call   *Call
 	// fits are the calls among which the rules could not choose.
 	fits []*Call
@@ -43,16 +43,7 @@ func matchEngines(calls []*Call, engines []*sighting.Sighting) []*Call {
 	if len(engines) == 0 {
 		return nil
 	}
-	byID := make(map[string][]*Call, len(calls))
-	for i, call := range calls {
-		for _, id := range call.ids {
-			if rivals := byID[id]; rivals != nil {
-				byID[id], rivals[0].sharesID, call.sharesID = append(rivals, call), true, true
-			} else {
-				byID[id] = calls[i : i+1 : i+1] // spares an allocation
-			}
-		}
-	}
+	byID := indexByID(calls)
 	groups := groupEngines(engines, byID)
 	matchByID(groups)
 	markRepeats(calls, groups)
@@ -68,9 +59,32 @@ func matchEngines(calls []*Call, engines []*sighting.Sighting) []*Call {
 	return standAlone(groups)
 }
 
+func indexByID(calls []*Call) map[string]byEnd {
+	byID := make(map[string]byEnd, len(calls))
+	var shared []string
+	for i, call := range calls {
+		call.rank = i
+		for _, id := range call.ids {
+			rivals := byID[id].calls
+			if rivals == nil {
+				byID[id] = byEnd{calls: calls[i : i+1 : i+1]} // spares an allocation
+				continue
+			}
+			if len(rivals) == 1 {
+				shared = append(shared, id)
+			}
+			byID[id], rivals[0].sharesID, call.sharesID = byEnd{calls: append(rivals, call)}, true, true
+		}
+	}
+	for _, id := range shared {
+		byID[id] = newByEnd(byID[id].calls)
+	}
+	return byID
+}
+
 // groupEngines groups spans, which are sorted by start, by base id. Clients can
 // reuse an id, so a full id that repeats starts another group.
-func groupEngines(engines []*sighting.Sighting, byID map[string][]*Call) []*group {
+func groupEngines(engines []*sighting.Sighting, byID map[string]byEnd) []*group {
 	groups := make([]*group, 0, len(engines))
 	slabs := make([]group, len(engines))
 	latest := make(map[string]*group, len(engines))
@@ -87,11 +101,11 @@ func groupEngines(engines []*sighting.Sighting, byID map[string][]*Call) []*grou
 }
 
 // baseOf returns the span's base id and the calls that have it.
-func baseOf(span *sighting.Sighting, byID map[string][]*Call) (string, []*Call) {
+func baseOf(span *sighting.Sighting, byID map[string]byEnd) (string, byEnd) {
 	id := parseEngineID(span.ResponseID)
 	var buffer [3]string
 	for _, candidate := range id.candidates(&buffer) {
-		if calls := byID[candidate]; slices.ContainsFunc(calls, func(c *Call) bool { return c.reaches(span.End) }) {
+		if calls := byID[candidate]; calls.closest(span.End) != nil {
 			return candidate, calls
 		}
 	}
@@ -118,14 +132,16 @@ func matchByID(groups []*group) {
 	// those one to one first, so that no call takes another's engine span.
 	var pairs []pair
 	for _, g := range groups {
-		if len(g.rivals) < 2 {
+		if len(g.rivals.calls) < 2 {
 			continue
 		}
-		for _, call := range g.rivals {
-			if d := distance(call.end, g.end); d <= endSlack && call.Report.Start <= g.end && call.reaches(g.end) {
-				pairs = append(pairs, pair{g, call, min(1, distance(call.gatewayTokens().Output, tally(g.spans).tokens.Output)), d})
+		own, output := len(pairs), tally(g.spans).tokens.Output
+		for _, call := range g.rivals.between(g.end-endSlack, g.end+endSlack) {
+			if call.Report.Start <= g.end && call.reaches(g.end) {
+				pairs = append(pairs, pair{g, call, min(1, distance(call.gatewayTokens().Output, output)), distance(call.end, g.end)})
 			}
 		}
+		slices.SortFunc(pairs[own:], func(a, b pair) int { return cmp.Compare(a.call.rank, b.call.rank) })
 	}
 	slices.SortStableFunc(pairs, func(a, b pair) int {
 		return cmp.Or(cmp.Compare(a.misfit, b.misfit), cmp.Compare(a.distance, b.distance))
@@ -137,7 +153,7 @@ func matchByID(groups []*group) {
 	}
 	for _, g := range groups {
 		if g.call == nil {
-			if call := nearest(g, g.rivals); call != nil {
+			if call := nearest(g); call != nil {
 				g.join(call, ByResponseID)
 			}
 		}
@@ -146,23 +162,15 @@ func matchByID(groups []*group) {
 
 // nearest prefers calls that were running when the spans ended: the prefill
 // half of a long call can end nearer to an earlier call with the same id.
-func nearest(g *group, calls []*Call) *Call {
-	var best *Call
-	var bestGap, bestDistance int64
-	for _, call := range calls {
-		if !call.reaches(g.end) {
-			continue
-		}
-		d := distance(call.end, g.end)
-		gap := d
-		if call.encloses(g, 0) {
-			gap = 0
-		}
-		if best == nil || cmp.Or(cmp.Compare(gap, bestGap), cmp.Compare(d, bestDistance)) < 0 {
-			best, bestGap, bestDistance = call, gap, d
-		}
+func nearest(g *group) *Call {
+	closest := g.rivals.closest(g.end)
+	if closest == nil || closest.end == g.end {
+		return closest
 	}
-	return best
+	for call := range g.rivals.enclosing(g, 0) {
+		return call
+	}
+	return closest
 }
 
 func (c *Call) encloses(g *group, slack int64) bool {
@@ -172,20 +180,25 @@ func (c *Call) encloses(g *group, slack int64) bool {
 // markRepeats finds the cache hits that nothing labels: an engine served their id earlier.
 func markRepeats(calls []*Call, groups []*group) {
 	unserved := slices.DeleteFunc(slices.Clone(calls), func(c *Call) bool { return c.Rule != "" || c.failed() })
-	served := make(map[string][]*group)
+	served := make(map[string][]int64)
 	for _, call := range unserved {
 		for _, id := range call.ids {
 			served[id] = nil
 		}
 	}
 	for _, g := range groups {
-		if others, asked := served[g.base]; asked {
-			served[g.base] = append(others, g)
+		if ends, asked := served[g.base]; asked {
+			served[g.base] = append(ends, g.end)
 		}
 	}
+	for _, ends := range served {
+		slices.Sort(ends)
+	}
 	for _, call := range unserved {
-		earlier := func(g *group) bool { return g.end < call.end && g.end >= call.Report.Start-call.lookBack() }
-		call.repeat = slices.ContainsFunc(call.ids, func(id string) bool { return slices.ContainsFunc(served[id], earlier) })
+		call.repeat = slices.ContainsFunc(call.ids, func(id string) bool {
+			first, _ := slices.BinarySearch(served[id], call.Report.Start-call.lookBack())
+			return first < len(served[id]) && served[id][first] < call.end
+		})
 	}
 }
 

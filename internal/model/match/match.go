@@ -59,6 +59,8 @@ type Call struct {
 	echoes []*sighting.Sighting
 	// repeat is set when an engine served this call's id to an earlier call.
 	repeat bool
+	// rank is the call's place among all, which breaks ties.
+	rank int
 	// sharesID is set when another call has one of its ids, and there are engine spans.
 	sharesID bool
 	// suspect is an engine span that may have served this call or another one.

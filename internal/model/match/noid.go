@@ -20,10 +20,15 @@ func matchByTrace(groups []*group, open []*Call) {
 			byTrace[call.Report.Trace] = append(byTrace[call.Report.Trace], call)
 		}
 	}
+	indexes := make(map[pcommon.TraceID]byEnd)
 	for _, g := range groups {
+		trace := g.spans[0].Trace
+		if calls := byTrace[trace]; len(calls) > len(indexes[trace].calls) {
+			indexes[trace] = newByEnd(calls)
+		}
 		for _, slack := range []int64{0, endSlack} {
-			for _, call := range byTrace[g.spans[0].Trace] {
-				if call.accepts(g) && call.encloses(g, slack) && call.end <= g.end+longestCall {
+			for call := range indexes[trace].enclosing(g, slack) {
+				if call.accepts(g) {
 					g.fits = append(g.fits, call)
 				}
 			}
