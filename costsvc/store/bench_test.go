@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
@@ -63,7 +64,9 @@ func benchmarkIngest(b *testing.B, k kind, rate int) {
 func BenchmarkEmbeddedOneMore(b *testing.B) {
 	for name, traffic := range lookBacks {
 		books := ledgertest.On(embedded.open(b))
-		next := sync.OnceValue(func() func() []*sighting.Sighting { return traffic.fill(b, books, 6*3600*20, time.Second/20) })
+		next := sync.OnceValue(func() func() []*sighting.Sighting {
+			return traffic.fill(b, books, int(cmp.Or(*fewerRequests, 6*3600*20)), time.Second/20)
+		})
 		b.Run(name, func(b *testing.B) {
 			next()
 			b.ReportAllocs()

@@ -23,7 +23,7 @@ import (
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
-var fewerRequests = flag.Int64("requests", 0, "requests in the statement benchmarks, in place of their millions")
+var fewerRequests = flag.Int64("requests", 0, "requests with which to fill a benchmark's store, in place of its many")
 
 func BenchmarkEmbeddedStatement(b *testing.B) { benchmarkStatement(b, embedded, 10_000_000) }
 

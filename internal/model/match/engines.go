@@ -125,26 +125,27 @@ func matchByID(groups []*group) {
 	type pair struct {
 		group *group
 		call  *Call
+		// rank is the group's place.
+		rank int
 		// misfit is 0 when the token counts agree.
 		misfit, distance int64
 	}
 	// Concurrent calls with one id end within milliseconds of each other. Pair
 	// those one to one first, so that no call takes another's engine span.
 	var pairs []pair
-	for _, g := range groups {
+	for rank, g := range groups {
 		if len(g.rivals.calls) < 2 {
 			continue
 		}
-		own, output := len(pairs), tally(g.spans).tokens.Output
+		output := tally(g.spans).tokens.Output
 		for _, call := range g.rivals.between(g.end-endSlack, g.end+endSlack) {
 			if call.Report.Start <= g.end && call.reaches(g.end) {
-				pairs = append(pairs, pair{g, call, min(1, distance(call.gatewayTokens().Output, output)), distance(call.end, g.end)})
+				pairs = append(pairs, pair{g, call, rank, min(1, distance(call.gatewayTokens().Output, output)), distance(call.end, g.end)})
 			}
 		}
-		slices.SortFunc(pairs[own:], func(a, b pair) int { return cmp.Compare(a.call.rank, b.call.rank) })
 	}
-	slices.SortStableFunc(pairs, func(a, b pair) int {
-		return cmp.Or(cmp.Compare(a.misfit, b.misfit), cmp.Compare(a.distance, b.distance))
+	slices.SortFunc(pairs, func(a, b pair) int {
+		return cmp.Or(cmp.Compare(a.misfit, b.misfit), cmp.Compare(a.distance, b.distance), a.rank-b.rank, a.call.rank-b.call.rank)
 	})
 	for _, p := range pairs {
 		if p.group.call == nil && p.call.Rule == "" {
