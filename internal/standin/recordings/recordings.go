@@ -78,8 +78,11 @@ func Names() []string {
 }
 
 // File returns one file of a recording, decompressed.
-func File(name, file string) ([]byte, error) {
-	packed, err := data.ReadFile(path.Join("data", name, file+".gz"))
+func File(name, file string) ([]byte, error) { return ReadPacked(data, path.Join("data", name, file)) }
+
+// ReadPacked returns the contents of the file with the name and ".gz".
+func ReadPacked(from fs.FS, name string) ([]byte, error) {
+	packed, err := fs.ReadFile(from, name+".gz")
 	if err != nil {
 		return nil, err
 	}
@@ -91,11 +94,14 @@ func File(name, file string) ([]byte, error) {
 }
 
 // Load returns a fresh copy of a recording.
-func Load(name string) (*Recording, error) {
-	files := make(map[string][]byte)
+func Load(name string) (*Recording, error) { return LoadFrom(data, path.Join("data", name)) }
+
+// LoadFrom reads the recording in a directory.
+func LoadFrom(from fs.FS, dir string) (*Recording, error) {
+	name, files := path.Base(dir), make(map[string][]byte)
 	for _, file := range []string{"truth.json", "traces.jsonl", "arrivals.jsonl"} {
 		var err error
-		if files[file], err = File(name, file); err != nil {
+		if files[file], err = ReadPacked(from, path.Join(dir, file)); err != nil {
 			return nil, err
 		}
 	}
