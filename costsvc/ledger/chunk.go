@@ -36,7 +36,7 @@ func Chunks(sightings []*sighting.Sighting) []Chunk {
 	chunks := make([]Chunk, 0, len(byBucket))
 	for _, bucket := range slices.Sorted(maps.Keys(byBucket)) {
 		own := byBucket[bucket]
-		chunks = append(chunks, Chunk{Bucket: bucket, Count: len(own), Keys: chunkdata.Keys(own, match.AppendKeys), Data: chunkdata.Pack(own)})
+		chunks = append(chunks, Chunk{Bucket: bucket, Count: len(own), Keys: chunkdata.Keys(own, match.AppendIndexedKeys), Data: chunkdata.Pack(own)})
 	}
 	return chunks
 }

@@ -105,7 +105,7 @@ func (l *lookup) pick(chunks []*cachedChunk, byKey map[match.Key][]match.Want) (
 			return nil, err
 		}
 		for _, s := range sightings {
-			keys = match.AppendLocalKeys(match.AppendKeys(keys[:0], s), s)
+			keys = match.AppendLocalKeys(match.AppendIndexedKeys(keys[:0], s), s)
 			if !l.window.hold(s.End, s.End, margin) && slices.ContainsFunc(keys, func(key match.Key) bool {
 				return slices.ContainsFunc(byKey[key], func(w match.Want) bool { return w.From <= s.End && s.End <= w.To })
 			}) {

@@ -119,7 +119,7 @@ func (p *pass) deriveRun(ctx context.Context, buckets []Bucket) error {
 	}
 	requests := make(map[Bucket][]*match.Request)
 	for _, call := range result.Calls {
-		if counted := call.Report != nil || call.Rule != match.Ambiguous; counted && own.hold(call.End(), call.End(), 0) {
+		if call.Counts() && own.hold(call.End(), call.End(), 0) {
 			requests[BucketOf(call.End())] = append(requests[BucketOf(call.End())], call.Request())
 		}
 	}

@@ -4,13 +4,13 @@ package spendlog
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/calltype"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
@@ -35,13 +35,11 @@ type Row struct {
 	CachedTokens, ReasoningTokens               string
 }
 
-var cacheHitSuffix = regexp.MustCompile(`_cache_hit[0-9.]*$`)
-
 // Sightings converts the rows that are model calls.
 func Sightings(rows []Row) []*sighting.Sighting {
 	sightings := make([]*sighting.Sighting, 0, len(rows))
 	for i := range rows {
-		if !strings.Contains(rows[i].CallType, "mcp") {
+		if calltype.Of(rows[i].CallType) != calltype.None {
 			sightings = append(sightings, rows[i].sighting())
 		}
 	}
@@ -49,10 +47,10 @@ func Sightings(rows []Row) []*sighting.Sighting {
 }
 
 func (r *Row) sighting() *sighting.Sighting {
-	id := cacheHitSuffix.ReplaceAllString(r.RequestID, "")
+	id, _ := calltype.CutCacheHit(r.RequestID)
 	provider, model := r.splitModel()
 	s := &sighting.Sighting{
-		ID: sighting.RowID(r.RequestID, r.Start, r.End), Role: attr.RoleCall, Source: sighting.SourceSpendLog,
+		ID: sighting.RowID(r.RequestID, r.Start, r.End), Role: attr.RoleCall, Source: sighting.SourceSpendLog, Work: calltype.Of(r.CallType),
 		Failed: r.Status == "failure", ErrorType: sighting.Clip(r.ErrorClass), CacheHit: strings.EqualFold(r.CacheHit, "true"),
 		ResponseID: sighting.Clip(cmp.Or(r.ResponseID, id)), CallID: sighting.Clip(r.CallID), LiteLLMTraceID: sighting.Clip(r.SessionID),
 		Model: sighting.Clip(model), PublicModel: sighting.Clip(r.ModelGroup), Provider: sighting.Clip(provider),
@@ -95,7 +93,7 @@ func (r *Row) caller() sighting.Caller {
 	}
 	var tags []string
 	_ = json.Unmarshal([]byte(r.Tags), &tags) // what is no list of texts is no tag
-	c.Tags = sighting.CleanTags(slices.DeleteFunc(tags, func(tag string) bool { return strings.HasPrefix(tag, "User-Agent: ") }))
+	c.Tags = sighting.CleanTags(slices.DeleteFunc(tags, calltype.IsAutomaticTag))
 	return c
 }
 

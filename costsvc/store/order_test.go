@@ -13,6 +13,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/costsvc/store"
 	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/calltype"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/standin/recordings"
@@ -50,7 +51,7 @@ func requireRequestsOf(t *testing.T, s store.Store, sightings []*sighting.Sighti
 	var want []*match.Request
 	wantTotals := make(ledger.Totals)
 	for _, call := range match.Resolve(sightings).Calls {
-		if call.Report != nil || call.Rule != match.Ambiguous {
+		if call.Counts() {
 			request := call.Request()
 			want = append(want, request)
 			wantTotals.Add(ledger.DimensionsOf(request, ledger.ByKey), ledger.CountsOf(request), 1)
@@ -105,7 +106,7 @@ func farApart(random *rand.Rand) []*sighting.Sighting {
 	call.Start -= long
 	engine := ledgertest.Engine(call)
 	all := []*sighting.Sighting{call, engine}
-	switch random.IntN(8) {
+	switch random.IntN(12) {
 	case 0: // a retry: the call's span ends at the first failure
 		raw := ledgertest.Engine(call)
 		raw.Role, raw.Trace, raw.Parent, raw.End = attr.RoleRaw, call.Trace, call.Span, call.End
@@ -131,6 +132,28 @@ func farApart(random *rand.Rand) []*sighting.Sighting {
 		call.ResponseID = ""
 	case 7: // the engine's clock is off
 		engine.Start, engine.End = engine.Start+long, engine.End+long
+	case 8: // only the tokens join them, and the gateway ends long after the engine
+		call.ResponseID, call.Tokens.Input, engine.End = "", 1+random.Int64N(3), call.End-long/2
+		engine.Tokens = call.Tokens
+	case 9: // likewise for a batch
+		second := ledgertest.Engine(call)
+		engine.ResponseID, second.ResponseID = "embd-"+call.ResponseID+"-0", "embd-"+call.ResponseID+"-1"
+		engine.End, second.End, call.ResponseID = call.End-long/2, call.End-long/3, ""
+		call.Tokens.Add(second.Tokens, 1)
+		all = append(all, second)
+	case 10: // a stored result is fetched, and its call may be lost
+		call.ResponseID = "resp_" + call.ResponseID
+		engine.ResponseID, all = call.ResponseID+"_0", all[random.IntN(3):]
+		for n := range int64(3) {
+			fetch := ledgertest.Call("reader", time.Unix(0, call.End+(n+1)*20*long))
+			fetch.ResponseID, fetch.Work = call.ResponseID, calltype.Reads
+			all = append(all, fetch)
+		}
+	case 11: // the note beside the call has its tags
+		note := ledgertest.Call("", time.Unix(0, call.End+random.Int64N(3e9)))
+		call.Parent = spantest.SpanID(1)
+		note.Role, note.Trace, note.Parent, note.ResponseID, note.Tokens = attr.RoleNote, call.Trace, call.Parent, "", sighting.Tokens{}
+		note.Caller.Tags, all = []string{"noted"}, append(all, note)
 	}
 	return all
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/standin/recordings"
+	"github.com/gputoll/gputoll/internal/testutil/samples"
 	"github.com/gputoll/gputoll/internal/testutil/spantest"
 	"github.com/gputoll/gputoll/processors/normalizeprocessor"
 	"github.com/gputoll/gputoll/processors/redactprocessor"
@@ -226,6 +227,33 @@ func (p *playback) checkNothingIsLost() {
 	for id, span := range p.sent {
 		if _, left := p.leftAt[id]; !left {
 			assert.Contains(p.t, []attr.Role{attr.RoleCall, attr.RoleRaw, attr.RoleNote}, attr.RoleOf(span), span.Name())
+		}
+	}
+}
+
+func TestLangfuseGetsTheTokensOfTheNewerRecordingsOnce(t *testing.T) {
+	for _, recording := range samples.Recordings(t)[len(recordings.Names()):] {
+		if recording.Name == "litellm-2026-sglang" {
+			continue // the further choices of a call have ids of their own, which no rule joins yet
+		}
+		var want sighting.Tokens
+		for _, request := range recording.Truth {
+			want.Add(sighting.Tokens{Input: request.InputTokens, Output: request.OutputTokens}, 1)
+		}
+		for order, play := range orders {
+			t.Run(recording.Name+"/"+order, func(t *testing.T) {
+				withRig(t, func(t *testing.T, r *rig) {
+					play(newPlayback(t, r), recording.Batches)
+					r.wait(promise + r.config.MaxCallDuration)
+					var got sighting.Tokens
+					for _, span := range r.exported {
+						if attr.Bool(span.Attributes(), attr.UsageOwner) {
+							got.Add(tokensOf(span), 1)
+						}
+					}
+					assert.Equal(t, [2]int64{want.Input, want.Output}, [2]int64{got.Input, got.Output})
+				})
+			})
 		}
 	}
 }

@@ -10,6 +10,7 @@ const (
 	callID
 	liteLLMTraceID
 	servedModel
+	publicModel
 	requestModel
 	responseModel
 	provider
@@ -21,23 +22,26 @@ const (
 	reasoningTokens
 	gatewayCost
 	cacheKey
+	cacheHit
 	tags
+	keyTags
 	completionStart
 	// The entries of callerPaths are numbered from here.
 	firstCallerField
 	fieldCount = firstCallerField + field(len(callerPaths))
 )
 
-// gatewayPaths lists where the three LiteLLM dialects put each fact, best place first.
+// gatewayPaths lists where LiteLLM's dialects put each fact, best place first.
 // A path is an attribute name, then keys inside it, separated by "/". The
-// langfuse_otel attribute "metadata" is read as if it were otel's "metadata.*".
+// langfuse_otel attribute "metadata", and the langfuse callback's observed ones, are read as if they were otel's "metadata.*".
 // A new LiteLLM version should need nothing but entries here and a recording.
 var gatewayPaths = [fieldCount][]string{
-	responseID:     {attr.ResponseID, "llm.response.id"},
-	callID:         {attr.CallID, "hidden_params/litellm_call_id"},
+	responseID:     {attr.ResponseID, "llm.response.id", observed + "response_id"},
+	callID:         {attr.CallID, "hidden_params/litellm_call_id", observed + "litellm_call_id"},
 	liteLLMTraceID: {attr.LiteLLMTraceID, "langfuse.trace.id", "metadata.requester_metadata/trace_id", header("x-litellm-trace-id")},
 
-	servedModel:   {"litellm.provider.model"},
+	servedModel:   {"litellm.provider.model", "langfuse.observation.model.name"},
+	publicModel:   {"litellm.model_group"},
 	requestModel:  {"gen_ai.request.model", "llm.model_name"},
 	responseModel: {"gen_ai.response.model", "llm.response.model"},
 	provider:      {attr.Provider, "gen_ai.system", "llm.provider"},
@@ -61,8 +65,10 @@ var gatewayPaths = [fieldCount][]string{
 		"hidden_params/response_cost", "langfuse.observation.cost_details/total",
 	},
 	cacheKey: {"hidden_params/cache_key"},
+	cacheHit: {"litellm.cache_hit", observed + "cache_hit"},
 
 	tags:            {attr.Tags, "metadata.requester_metadata/tags", header("x-litellm-tags")},
+	keyTags:         {"metadata.user_api_key_auth_metadata/tags"},
 	completionStart: {"langfuse.observation.completion_start_time"},
 }
 
@@ -90,6 +96,9 @@ var callerPaths = [...]struct {
 	{attr.TraceName, []string{attr.TraceName, header("langfuse_trace_name"), "metadata.requester_metadata/trace_name"}},
 }
 
+// observed begins the names under which the langfuse callback writes LiteLLM's metadata.
+const observed = "langfuse.observation.metadata."
+
 func header(name string) string { return "metadata.requester_metadata/headers/" + name }
 
 // rawPaths are read from the raw child, with llm.<provider>. taken off each name.
@@ -106,6 +115,7 @@ var rawPaths = [fieldCount][]string{
 var notePaths = [fieldCount][]string{
 	responseID: {"hidden_params/received_model_id"},
 	callID:     {"hidden_params/litellm_call_id"},
+	tags:       {"tags"},
 }
 
 // enginePaths cover vLLM V0 and V1, and the names that SGLang adds.

@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/calltype"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
@@ -47,6 +48,13 @@ func isReserved(key string) bool {
 
 func sameName(key string) string { return key }
 
+func rawName(key string) string {
+	if strings.HasPrefix(key, "metadata.user_api_key_") {
+		return key
+	}
+	return rawField(key)
+}
+
 func normalize(span ptrace.Span, liteLLMTracer bool) {
 	role, source := recognize(span, liteLLMTracer)
 	attrs := span.Attributes()
@@ -66,7 +74,8 @@ func normalize(span ptrace.Span, liteLLMTracer bool) {
 		f.putCaller(attrs)
 		renameParameters(attrs)
 	case attr.RoleRaw:
-		f.read(attrs, rawTree, rawField)
+		f.read(attrs, rawTree, rawName)
+		f.putCaller(attrs)
 		f.put(attrs, attr.ResponseID, responseID)
 		f.put(attrs, attr.Model, servedModel)
 		f.putTokens(attrs)
@@ -75,6 +84,7 @@ func normalize(span ptrace.Span, liteLLMTracer bool) {
 		f.read(attrs, noteTree, sameName)
 		f.put(attrs, attr.ResponseID, responseID)
 		f.put(attrs, attr.CallID, callID)
+		f.putCaller(attrs)
 	case attr.RoleGateway:
 		f.read(attrs, gatewayTree, sameName)
 		f.putCaller(attrs)
@@ -89,6 +99,9 @@ func normalize(span ptrace.Span, liteLLMTracer bool) {
 func (f *facts) putCall(span ptrace.Span, source sighting.Source) {
 	attrs := span.Attributes()
 	operation := cmp.Or(operations[f.text[callType]], f.text[callType])
+	var isHit bool
+	f.text[responseID], isHit = calltype.CutCacheHit(f.text[responseID])
+	attr.PutStr(attrs, attr.Work, string(calltype.Of(f.text[callType])))
 	// Where the provider gave no id, the otel callback puts the call id in its place.
 	if id := f.text[responseID]; f.text[callID] == "" && isUUID(id) && source == sighting.SourceOTel {
 		f.text[callID], f.cut[callID] = id, f.cut[responseID]
@@ -106,7 +119,7 @@ func (f *facts) putCall(span ptrace.Span, source sighting.Source) {
 	if dollars, err := strconv.ParseFloat(f.text[gatewayCost], 64); err == nil && (dollars == 0 || sighting.NanoUSDOf(dollars) > 0) {
 		attrs.PutDouble(attr.GatewayCost, dollars)
 	}
-	if f.text[cacheKey] != "" {
+	if isHit || f.text[cacheKey] != "" || strings.EqualFold(f.text[cacheHit], "true") {
 		attrs.PutBool(attr.GatewayCacheHit, true)
 	}
 	// Without streaming, LiteLLM gives the end of the call as the completion's start.
@@ -118,15 +131,17 @@ func (f *facts) putCall(span ptrace.Span, source sighting.Source) {
 // putModels tells the served name from the public one. The v1 callbacks put the
 // served name in the request and, except for streams, the public one in the response.
 func (f *facts) putModels(attrs pcommon.Map, source sighting.Source) {
-	served, public := f.text[requestModel], f.text[responseModel]
+	served, public := cmp.Or(f.text[servedModel], f.text[requestModel]), cmp.Or(f.text[publicModel], f.text[responseModel])
 	if source == sighting.SourceOTelV2 {
 		served, public = cmp.Or(f.text[servedModel], f.text[responseModel], f.text[requestModel]), f.text[requestModel]
 	}
 	served = cmp.Or(served, public)
-	if rest, ok := strings.CutPrefix(served, "hosted_vllm/"); ok {
-		served, f.text[provider] = rest, cmp.Or(f.text[provider], "hosted_vllm")
+	// A deployment's model begins with its provider. Any other name can begin like one, as openai/gpt-oss-120b does.
+	prefix, rest, found := strings.Cut(served, "/")
+	if found && (prefix == "hosted_vllm" || (served == f.text[servedModel] && prefix == cmp.Or(f.text[provider], prefix))) {
+		served, f.text[provider] = rest, cmp.Or(f.text[provider], prefix)
 	}
-	if public == served || strings.TrimPrefix(public, "hosted_vllm/") == served {
+	if public == served || public == f.text[provider]+"/"+served || public == "hosted_vllm/"+served {
 		public = ""
 	}
 	attr.PutStr(attrs, attr.Model, sighting.Clip(served))
@@ -143,7 +158,7 @@ func (f *facts) putCaller(attrs pcommon.Map) {
 		f.put(attrs, text.key, from)
 	}
 	attrs.Remove(attr.Tags)
-	attr.PutStrings(attrs, attr.Tags, f.tags)
+	attr.PutStrings(attrs, attr.Tags, sighting.CleanTags(slices.DeleteFunc(append(f.tags, f.keyTags...), calltype.IsAutomaticTag)))
 }
 
 func isUUID(id string) bool {

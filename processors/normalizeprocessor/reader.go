@@ -1,6 +1,7 @@
 package normalizeprocessor
 
 import (
+	"maps"
 	"strconv"
 	"strings"
 
@@ -30,10 +31,10 @@ func newTree(paths [fieldCount][]string) *place {
 			node.field, node.rank = field(f), i+1
 		}
 	}
-	for key, node := range root.inside {
+	for key, node := range maps.Clone(root.inside) {
 		if name, ok := strings.CutPrefix(key, "metadata."); ok {
 			root.child("metadata").child(name)
-			root.inside["metadata"].inside[name] = node
+			root.inside["metadata"].inside[name], root.inside[observed+name] = node, node
 		}
 	}
 	return root
@@ -42,6 +43,18 @@ func newTree(paths [fieldCount][]string) *place {
 func withCallerPaths(paths [fieldCount][]string) [fieldCount][]string {
 	for i, text := range callerPaths {
 		paths[firstCallerField+field(i)] = text.paths
+	}
+	return paths
+}
+
+// withAuthenticated adds the places of who pays, with a prefix in place of "metadata.".
+func withAuthenticated(paths [fieldCount][]string, prefix string) [fieldCount][]string {
+	for i, text := range callerPaths {
+		for _, path := range text.paths {
+			if name, is := strings.CutPrefix(path, "metadata.user_api_key_"); is && text.key != attr.EndUser {
+				paths[firstCallerField+field(i)] = []string{prefix + "user_api_key_" + name}
+			}
+		}
 	}
 	return paths
 }
@@ -58,8 +71,8 @@ func (p *place) child(key string) *place {
 
 var (
 	gatewayTree = newTree(withCallerPaths(gatewayPaths))
-	rawTree     = newTree(rawPaths)
-	noteTree    = newTree(notePaths)
+	rawTree     = newTree(withAuthenticated(rawPaths, "metadata."))
+	noteTree    = newTree(withAuthenticated(notePaths, ""))
 	engineTree  = newTree(enginePaths)
 )
 
@@ -68,8 +81,8 @@ type facts struct {
 	text [fieldCount]string
 	rank [fieldCount]int
 	// cut is set where the text is a part of a larger attribute.
-	cut  [fieldCount]bool
-	tags []string
+	cut           [fieldCount]bool
+	tags, keyTags []string
 }
 
 // read makes one pass over the attributes. name maps an attribute's key to its name in the tree.
@@ -80,6 +93,8 @@ func (f *facts) read(attrs pcommon.Map, tree *place, name func(string) string) {
 		case node == nil:
 		case node.rank == 0:
 			f.readNested(node, pyrepr.Value(value.AsString()))
+		case node.field == tags && strings.HasPrefix(value.Str(), "['"):
+			f.offerTags(node, listOf(pyrepr.Value(value.Str())))
 		case node.field == tags:
 			f.offerTags(node, sighting.TagsOf(value))
 		default:
@@ -96,15 +111,21 @@ func (f *facts) readNested(parent *place, dict pyrepr.Value) {
 		case node.rank == 0:
 			f.readNested(node, value)
 		case node.field == tags:
-			list := strings.Split(value.Text(), ",")
-			for item := range value.Items() {
-				list = append(list, item.Text())
-			}
-			f.offerTags(node, sighting.CleanTags(list))
+			f.offerTags(node, listOf(value))
+		case node.field == keyTags:
+			f.keyTags = listOf(value)
 		default:
 			f.offer(node, value.Text(), true)
 		}
 	}
+}
+
+func listOf(value pyrepr.Value) []string {
+	list := strings.Split(value.Text(), ",")
+	for item := range value.Items() {
+		list = append(list, item.Text())
+	}
+	return sighting.CleanTags(list)
 }
 
 func (f *facts) better(node *place) bool {

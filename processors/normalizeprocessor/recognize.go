@@ -1,12 +1,14 @@
 package normalizeprocessor
 
 import (
+	"slices"
 	"strings"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/calltype"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
@@ -33,6 +35,8 @@ const (
 	clueCallType
 	clueRawField
 	clueRawBody
+	clueObservedKey
+	clueObservedModel
 )
 
 func (c clue) any(of clue) bool { return c&of != 0 }
@@ -56,6 +60,10 @@ func clueOf(key string, value pcommon.Value) clue {
 		return clueHiddenParams
 	case attr.CallID:
 		return clueCallID | clueLiteLLMKey
+	case observed + "user_api_key_hash", observed + "litellm_call_id":
+		return clueObservedKey
+	case "langfuse.observation.model.name":
+		return clueObservedModel
 	case "user_api_key":
 		return clueFlatMetadata
 	case "service":
@@ -127,7 +135,7 @@ func recognize(span ptrace.Span, liteLLMTracer bool) (attr.Role, sighting.Source
 	// LiteLLM names a service span after its service, and no client can rename those.
 	gateway := liteLLMTracer || (service && span.Name() == attr.Str(span.Attributes(), "service")) ||
 		clues.any(clueV1Metadata|clueHiddenParams|clueMetadataJSON|clueLiteLLMKey|clueRawBody) ||
-		clues.all(clueOpenInferenceModel|clueRequestType)
+		clues.all(clueOpenInferenceModel|clueRequestType) || clues.all(clueObservedKey|clueObservedModel)
 	switch {
 	case service && clues.any(clueHiddenParams|clueFlatMetadata):
 		return attr.RoleNote, ""
@@ -135,19 +143,32 @@ func recognize(span ptrace.Span, liteLLMTracer bool) (attr.Role, sighting.Source
 		return attr.RoleEngine, sighting.SourceVLLM
 	case !gateway:
 		return attr.RoleOther, ""
-	case service, isToolCall(span.Attributes()):
+	case service, runsNoModel(span.Attributes()):
 		return attr.RoleGateway, ""
+	}
+	// The SDK drops a span's oldest attributes. Of a call with many tools, only the operation may be left.
+	if span.DroppedAttributesCount() > 0 && clues.any(clueGenAIOperation) && !clues.any(clueLiteLLMKey) {
+		clues |= clueGenAIModel
 	}
 	if source := dialectOf(clues); source != "" {
 		return attr.RoleCall, source
 	}
 	// The raw span is empty for text completions and cache hits, and still tells when the call ended.
-	emptyChild := span.Attributes().Len() == 0 && span.Kind() == ptrace.SpanKindInternal &&
+	emptyChild := onlyNamesTheTeam(span.Attributes()) && span.Kind() == ptrace.SpanKindInternal &&
 		!span.ParentSpanID().IsEmpty() && span.Status().Code() == ptrace.StatusCodeOk
 	if clues.any(clueRawField) || emptyChild {
 		return attr.RoleRaw, ""
 	}
 	return attr.RoleGateway, ""
+}
+
+func onlyNamesTheTeam(attrs pcommon.Map) bool {
+	for key := range attrs.All() {
+		if !strings.HasPrefix(key, "metadata.user_api_key_team_") {
+			return false
+		}
+	}
+	return true
 }
 
 // dialectOf returns "" for a gateway span that reports no call. OTel v2 copies
@@ -156,6 +177,8 @@ func dialectOf(clues clue) sighting.Source {
 	genAICall := clues.any(clueGenAIUsage|clueGenAIResponse) || clues.all(clueGenAIModel|clueGenAIOperation)
 	v1 := clues.any(clueV1Metadata | clueHiddenParams)
 	switch {
+	case clues.all(clueObservedKey|clueObservedModel) && !genAICall:
+		return sighting.SourceLangfuse
 	case clues.any(clueOpenInferenceModel|clueOpenInferenceUsage) && !genAICall && !clues.any(clueGenAIModel):
 		return sighting.SourceLangfuseOTel
 	case !v1 && clues.any(clueLiteLLMKey) && (genAICall || clues.all(clueCallID|clueGenAIOperation)):
@@ -167,7 +190,8 @@ func dialectOf(clues clue) sighting.Source {
 	}
 }
 
-// isToolCall reports whether the gateway ran an MCP tool or a guardrail, which it logs like a model call.
-func isToolCall(attrs pcommon.Map) bool {
-	return strings.HasPrefix(attr.Str(attrs, attr.Operation), "execute_") || strings.Contains(attr.Str(attrs, "llm.request.type"), "mcp_tool")
+// runsNoModel reports whether the gateway ran a tool or a guardrail, or managed what is stored. It logs those like a model call.
+func runsNoModel(attrs pcommon.Map) bool {
+	return strings.HasPrefix(attr.Str(attrs, attr.Operation), "execute_") ||
+		slices.ContainsFunc(gatewayPaths[callType], func(key string) bool { return calltype.Of(attr.Str(attrs, key)) == calltype.None })
 }

@@ -27,6 +27,8 @@ func (r Role) FromGateway() bool { return r != RoleOther && r != RoleEngine }
 const (
 	SpanRole = "gputoll.role"
 	Dialect  = "gputoll.dialect"
+	// Work is set on a call that does not plainly run a model.
+	Work = "gputoll.work"
 
 	ResponseID      = "gen_ai.response.id"
 	EngineRequestID = "gen_ai.request.id"

@@ -14,7 +14,7 @@ func (r Result) Affected(fresh, asked func(*sighting.Sighting) bool) (affected [
 	var changed, others []*Call
 	for _, call := range r.Calls {
 		switch isAsked := call.Has(asked) || slices.ContainsFunc(call.echoes, asked); {
-		case call.Has(fresh):
+		case call.restsOn(fresh):
 			if changed = append(changed, call); isAsked {
 				affected = append(affected, call)
 				for _, echo := range call.echoes { // each may have been a call of its own until now
@@ -31,8 +31,9 @@ func (r Result) Affected(fresh, asked func(*sighting.Sighting) bool) (affected [
 
 // contest is what some calls that have changed may have taken from others.
 type contest struct {
-	ids    map[string]bool
-	traces map[pcommon.TraceID]bool
+	ids     map[string]bool
+	traces  map[pcommon.TraceID]bool
+	prompts map[int64]bool
 	// slots are stretches of Contest.
 	slots map[int64]bool
 }
@@ -41,10 +42,13 @@ func (c *Call) hasRow() bool { return c.Has((*sighting.Sighting).IsRow) }
 
 func contestOf(changed, others []*Call) contest {
 	// Only what the others have is noted, since on a busy ledger they are the fewer.
-	c := contest{make(map[string]bool, len(others)), make(map[pcommon.TraceID]bool), make(map[int64]bool)}
+	c := contest{make(map[string]bool, len(others)), make(map[pcommon.TraceID]bool), make(map[int64]bool), make(map[int64]bool)}
 	for _, call := range others {
 		for _, id := range call.ids {
 			c.ids[id] = false
+		}
+		if call.Rule != ByResponseID && !call.holdsEngineID() || call.Report == nil {
+			c.prompts[call.prompt()] = false
 		}
 		if call.Rule != ByResponseID || call.hasRow() {
 			for _, s := range call.Sightings() {
@@ -53,7 +57,9 @@ func contestOf(changed, others []*Call) contest {
 		}
 	}
 	for _, call := range changed {
-		c.slots[call.end/Contest] = true
+		if c.slots[call.end/Contest] = true; len(c.prompts) > 0 {
+			note(c.prompts, call.prompt())
+		}
 		if call.Report != nil && !call.Report.IsRow() {
 			note(c.traces, call.Report.Trace)
 		}
@@ -62,7 +68,7 @@ func contestOf(changed, others []*Call) contest {
 			note(c.traces, span.Trace)
 		}
 		for _, id := range call.ids {
-			if len(call.Engines) > 0 {
+			if len(call.Engines) > 0 || len(call.storedIDs()) > 0 {
 				note(c.ids, id)
 			}
 		}
@@ -91,5 +97,5 @@ func (c contest) reaches(call *Call) bool {
 			return true
 		}
 	}
-	return call.Has(func(s *sighting.Sighting) bool { return c.traces[s.Trace] })
+	return c.prompts[call.prompt()] || call.Has(func(s *sighting.Sighting) bool { return c.traces[s.Trace] })
 }

@@ -14,7 +14,7 @@ const (
 	UsageGateway UsageSource = "gateway"
 	// UsageMissing is a call that may have used the GPU and reported nothing.
 	UsageMissing UsageSource = "missing"
-	// UsageNone is a gateway cache hit.
+	// UsageNone is a gateway cache hit, or a second report.
 	UsageNone UsageSource = "none"
 )
 
@@ -67,6 +67,9 @@ func (c *Call) gatewayTokens() sighting.Tokens {
 		for _, other := range others {
 			if tokens.Total() == 0 {
 				tokens = other.Tokens
+			} else if other.Tokens.Cached > 0 && other.Tokens.Input == tokens.Input+other.Tokens.Cached {
+				// In Anthropic's terms, input leaves out what was cached.
+				tokens.Input, tokens.Cached = other.Tokens.Input, other.Tokens.Cached
 			} else if other.Role == attr.RoleCall || tokens.Input == other.Tokens.Input {
 				tokens.Cached = max(tokens.Cached, other.Tokens.Cached)
 				tokens.Reasoning = max(tokens.Reasoning, other.Tokens.Reasoning)
@@ -76,9 +79,18 @@ func (c *Call) gatewayTokens() sighting.Tokens {
 	return tokens
 }
 
+// prompt is the input by which rule 3 knows the call.
+func (c *Call) prompt() int64 {
+	if len(c.Engines) == 0 {
+		return c.gatewayTokens().Input
+	}
+	sum := tally(c.Engines)
+	return sum.tokens.Input - sum.repeats
+}
+
 // usage applies the counting rules.
 func (c *Call) usage() (sighting.Tokens, UsageSource) {
-	if c.cacheHit() {
+	if c.second || c.cacheHit() {
 		return sighting.Tokens{}, UsageNone
 	}
 	gateway, engine := c.gatewayTokens(), tally(c.Engines)
@@ -90,7 +102,7 @@ func (c *Call) usage() (sighting.Tokens, UsageSource) {
 		return gateway, UsageGateway
 	}
 	tokens, source := engine.tokens, UsageEngine
-	tokens.Cached = max(tokens.Cached, gateway.Cached, engine.repeats)
+	tokens.Cached = max(tokens.Cached, engine.cachedBeside(gateway))
 	tokens.Reasoning = max(tokens.Reasoning, gateway.Reasoning)
 	if c.Report != nil && engine.fallsShortOf(gateway, c.Report.Stream) {
 		tokens.Input = max(tokens.Input, gateway.Input+engine.repeats)
@@ -98,6 +110,15 @@ func (c *Call) usage() (sighting.Tokens, UsageSource) {
 		source = UsageGateway
 	}
 	return tokens, source
+}
+
+// cachedBeside adds the first prompt's prefix-cache hit, which the gateway tells, to the prompts that were counted again.
+// An older decode engine tells of the repeat itself, as all of the prompt or all but a token.
+func (t engineTally) cachedBeside(gateway sighting.Tokens) int64 {
+	if t.repeats > 0 && gateway.Cached >= t.tokens.Input-t.repeats-1 {
+		return max(t.repeats, gateway.Cached)
+	}
+	return t.repeats + gateway.Cached
 }
 
 // fallsShortOf reports whether engine spans are evidently missing. A higher

@@ -52,10 +52,10 @@ func matchEngines(calls []*Call, engines []*sighting.Sighting) []*Call {
 	if len(groups) == 0 {
 		return nil
 	}
-	open := slices.DeleteFunc(slices.Clone(calls), func(c *Call) bool { return c.Rule != "" || c.cacheHit() })
+	open := slices.DeleteFunc(slices.Clone(calls), func(c *Call) bool { return c.Rule != "" || c.second || c.cacheHit() })
 	matchByTrace(groups, open)
 	matchByTokens(groups, open)
-	matchPartialBatches(groups, open)
+	matchByEnd(groups, open)
 	return standAlone(groups)
 }
 
@@ -178,28 +178,31 @@ func (c *Call) encloses(g *group, slack int64) bool {
 	return c.Report.Start-slack <= g.start && g.end <= c.end+slack
 }
 
-// markRepeats finds the cache hits that nothing labels: an engine served their id earlier.
+// markRepeats finds the calls whose id an engine served to another: cache hits that nothing labels, and second reports.
 func markRepeats(calls []*Call, groups []*group) {
 	unserved := slices.DeleteFunc(slices.Clone(calls), func(c *Call) bool { return c.Rule != "" || c.failed() })
-	served := make(map[string][]int64)
+	served := make(map[string][]*group)
 	for _, call := range unserved {
 		for _, id := range call.ids {
 			served[id] = nil
 		}
 	}
 	for _, g := range groups {
-		if ends, asked := served[g.base]; asked {
-			served[g.base] = append(ends, g.end)
+		if others, asked := served[g.base]; asked {
+			served[g.base] = append(others, g)
 		}
 	}
-	for _, ends := range served {
-		slices.Sort(ends)
+	for _, groups := range served {
+		slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(a.end, b.end) })
 	}
 	for _, call := range unserved {
-		call.repeat = slices.ContainsFunc(call.ids, func(id string) bool {
-			first, _ := slices.BinarySearch(served[id], call.Report.Start-call.lookBack())
-			return first < len(served[id]) && served[id][first] < call.end
-		})
+		for _, id := range call.ids {
+			next, _ := slices.BinarySearchFunc(served[id], call.end, func(g *group, end int64) int { return cmp.Compare(g.end, end) })
+			if next > 0 && served[id][next-1].end >= call.Report.Start-call.lookBack() {
+				// A cache cannot have an answer that was begun after the question. That call went through a second gateway.
+				call.repeat, call.second = true, !call.labelledHit() && call.encloses(served[id][next-1], 0)
+			}
+		}
 	}
 }
 
@@ -212,5 +215,5 @@ func (c *Call) lookBack() int64 {
 }
 
 func (c *Call) cacheHit() bool {
-	return c.Report != nil && len(c.Engines) == 0 && !c.failed() && (c.labelledHit() || c.repeat)
+	return c.Report != nil && len(c.Engines) == 0 && !c.failed() && !c.second && (c.labelledHit() || c.repeat)
 }

@@ -51,6 +51,7 @@ func assemble(reports, children []*sighting.Sighting) (calls []*Call, orphans []
 func (c *Call) addID(id string) {
 	if id != "" && !slices.Contains(c.ids, id) {
 		c.ids = append(c.ids, id)
+		c.addID(unwrap(id))
 	}
 }
 
@@ -119,6 +120,9 @@ type startKey struct {
 type startIndex map[startKey][]*Call
 
 func startKeyOf(c *Call, id string, anyID bool) startKey {
+	if mayBeMadeUp(id) && !c.Report.Parent.IsEmpty() { // each report of the call has another
+		id = c.Report.Trace.String() + c.Report.Parent.String()
+	}
 	return startKey{c.Report.Start, c.Report.Model, c.Report.Caller.Team, id, anyID}
 }
 
@@ -212,14 +216,16 @@ func rank(source sighting.Source) int {
 		return 1
 	case sighting.SourceLangfuseOTel:
 		return 2
-	default:
+	case sighting.SourceLangfuse:
 		return 3
+	default:
+		return 4
 	}
 }
 
 // holdsEngineID reports whether the call knows its engine's id. LiteLLM also
 // hands out ids of its own, for failures, embeddings and the Responses API.
 func (c *Call) holdsEngineID() bool {
-	return slices.ContainsFunc(c.ids, hasEnginePrefix) ||
+	return slices.ContainsFunc(c.ids, isEnginesID) ||
 		slices.ContainsFunc(c.Children, func(child *sighting.Sighting) bool { return child.ResponseID != "" })
 }

@@ -6,15 +6,21 @@ import (
 	"strings"
 )
 
-// perPromptPrefixes are the vLLM APIs that append -N to the id for each prompt, even a single one.
-var perPromptPrefixes = []string{"cmpl-", "embd-", "pool-", "score-", "rerank-", "classify-"}
+// perPromptPrefixes are the vLLM APIs that append a number to the id for each prompt, turn or piece of audio, even a single one.
+var perPromptPrefixes = []string{"cmpl-", "embd-", "pool-", "score-", "rerank-", "classify-", responsePrefix, "transcribe-", "translate-"}
 
 func hasPerPromptPrefix(id string) bool {
 	return slices.ContainsFunc(perPromptPrefixes, func(prefix string) bool { return strings.HasPrefix(id, prefix) })
 }
 
-func hasEnginePrefix(id string) bool {
-	return strings.HasPrefix(id, "chatcmpl-") || hasPerPromptPrefix(id)
+// isEnginesID reports whether only an engine can have made the id. LiteLLM makes response ids too.
+func isEnginesID(id string) bool {
+	return (strings.HasPrefix(id, "chatcmpl-") && !mayBeMadeUp(id)) || (hasPerPromptPrefix(id) && !strings.HasPrefix(id, responsePrefix))
+}
+
+// mayBeMadeUp reports whether a chat id has a UUID's dashes, as LiteLLM's own do. So has an engine's when a router names the request.
+func mayBeMadeUp(id string) bool {
+	return len(id) == len("chatcmpl-00000000-0000-0000-0000-000000000000") && strings.HasPrefix(id, "chatcmpl-") && strings.Count(id, "-") == 5
 }
 
 // noIndex stands for an index that an id does not have.

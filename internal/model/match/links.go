@@ -25,9 +25,12 @@ const (
 	saltCallEnd  Key = 0x589965cc75374cc3
 	saltLoneEnd  Key = 0x1d8e4e27c47d124f
 
-	saltFailedCall Key = 0x2d358dccaa6c78a5
-	saltFailedTeam Key = 0x8bb84b93962eacc9
-	saltRow        Key = 0x4b33a62ed433d4a3
+	saltFailedCall   Key = 0x2d358dccaa6c78a5
+	saltFailedTeam   Key = 0x8bb84b93962eacc9
+	saltParent       Key = 0x7c6a1f3b9d2e4c85
+	saltCallTokens   Key = 0xc2b2ae3d27d4eb4f
+	saltEngineTokens Key = 0x165667b19e3779f9
+	saltRow          Key = 0x4b33a62ed433d4a3
 )
 
 func idKey(salt Key, id string) Key { return salt ^ Key(xxhash.Sum64String(id)) }
@@ -53,10 +56,32 @@ func AppendKeys(keys []Key, s *sighting.Sighting) []Key {
 	default:
 		keys = append(keys, refKey(saltChild, s.ParentRef()))
 	}
-	if s.ResponseID != "" {
-		keys = append(keys, idKey(saltCallID, s.ResponseID))
+	for _, id := range [...]string{s.ResponseID, unwrap(s.ResponseID)} {
+		if id != "" {
+			keys = append(keys, idKey(saltCallID, id))
+		}
 	}
 	return keys
+}
+
+// AppendIndexedKeys is AppendKeys with those of token counts. So many sightings share these that only a finder that heeds a want's times can use them.
+func AppendIndexedKeys(keys []Key, s *sighting.Sighting) []Key {
+	if s.Role == attr.RoleEngine {
+		keys = append(keys, engineTokensKey(s))
+	} else if s.Tokens.Input > 0 && !isEnginesID(s.ResponseID) {
+		keys = append(keys, inputKey(saltCallTokens, s.Tokens.Input))
+	}
+	return AppendKeys(keys, s)
+}
+
+func inputKey(salt Key, tokens int64) Key { return salt ^ Key(tokens+1)*0x9fb21c651e98df25 }
+
+// engineTokensKey is that of the span's prompt. The spans of all batches share one, since their calls have only the sum.
+func engineTokensKey(s *sighting.Sighting) Key {
+	if id := parseEngineID(s.ResponseID); id.promptIndex != noIndex && hasPerPromptPrefix(id.prompt) {
+		return saltEngineTokens
+	}
+	return inputKey(saltEngineTokens, s.Tokens.Input)
 }
 
 // AppendEngineKeys appends those of AppendKeys that stand for an engine's id. Every call looks minutes back for them.
@@ -76,6 +101,9 @@ func AppendLocalKeys(keys []Key, s *sighting.Sighting) []Key {
 	}
 	if s.CallID != "" {
 		keys = append(keys, idKey(saltCallID, s.CallID))
+	}
+	if !s.Parent.IsEmpty() {
+		keys = append(keys, refKey(saltParent, s.ParentRef()))
 	}
 	return append(keys, saltStart^Key(s.Start))
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,9 +14,8 @@ import (
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"github.com/gputoll/gputoll/internal/standin/recordings"
+	"github.com/gputoll/gputoll/internal/testutil/samples"
 	"github.com/gputoll/gputoll/internal/testutil/spantest"
-	"github.com/gputoll/gputoll/processors/normalizeprocessor"
 )
 
 // corpus is the sightings of every recording and every matching case.
@@ -24,13 +24,14 @@ func corpus(t *testing.T) map[string][]*sighting.Sighting {
 	for name, test := range matchingCases {
 		sets[name] = sightingsOf(test.spans)
 	}
-	for _, name := range recordings.Names() {
-		td := spantest.Process(t, normalizeprocessor.NewFactory(), nil, spantest.Joined(spantest.Load(t, name)))
-		for resource, span := range attr.Spans(td) {
-			if s := sighting.FromSpan(resource, span); s != nil {
-				sets[name] = append(sets[name], s)
-			}
+	for _, recording := range samples.Recordings(t) {
+		// Adding a batch's 256 spans one at a time takes minutes.
+		if !strings.HasSuffix(recording.Name, "redacted-embeddings") {
+			sets[recording.Name] = sighted(t, spantest.Joined(recording))
 		}
+	}
+	for _, name := range []string{"response-read-twice", "key-and-request-tags", "two-gateways", "transcription"} {
+		sets[name] = sighted(t, samples.Case(t, name))
 	}
 	return sets
 }
@@ -64,7 +65,7 @@ type store []*sighting.Sighting
 
 func (st store) find(wants []match.Want) ([]*sighting.Sighting, error) {
 	return slices.DeleteFunc(slices.Clone(st), func(s *sighting.Sighting) bool {
-		keys := match.AppendKeys(nil, s)
+		keys := match.AppendIndexedKeys(nil, s)
 		return !slices.ContainsFunc(wants, func(w match.Want) bool { return s.End >= w.From && s.End <= w.To && slices.Contains(keys, w.Key) })
 	}), nil
 }

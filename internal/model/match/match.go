@@ -3,6 +3,7 @@
 package match
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
@@ -59,6 +60,10 @@ type Call struct {
 	echoes []*sighting.Sighting
 	// repeat is set when an engine served this call's id to an earlier call.
 	repeat bool
+	// second is set when the call only repeats what another reports: a fetch, or a gateway in front of another.
+	second bool
+	// notes stand beside the call's span, and tell of its caller.
+	notes []*sighting.Sighting
 	// rank is the call's place among all, which breaks ties.
 	rank int
 	// sharesID is set when another call has one of its ids, and there are engine spans.
@@ -69,6 +74,9 @@ type Call struct {
 
 // End is when the call ended, in Unix nanoseconds.
 func (c *Call) End() int64 { return c.end }
+
+// Counts reports whether the call is a request of the ledger, and not work that another call has.
+func (c *Call) Counts() bool { return !c.second && (c.Report != nil || c.Rule != Ambiguous) }
 
 // Sightings returns every sighting of the call.
 func (c *Call) Sightings() []*sighting.Sighting {
@@ -110,8 +118,12 @@ func resolve(sorted []*sighting.Sighting) Result {
 		}
 	}
 	calls, orphans := assemble(reports, children)
-	calls = joinRows(mergeTwins(calls), rows)
-	return Result{Calls: append(calls, matchEngines(calls, engines)...), Orphans: orphans}
+	calls = mergeTwins(calls)
+	shareNotes(calls, orphans)
+	calls = joinRows(calls, rows)
+	calls = append(calls, matchEngines(slices.DeleteFunc(slices.Clone(calls), (*Call).isRead), engines)...)
+	markReads(calls)
+	return Result{Calls: calls, Orphans: orphans}
 }
 
 func distance(a, b int64) int64 { return max(a-b, b-a) }

@@ -99,7 +99,7 @@ var matchingCases = map[string]struct {
 	"tokens, a rewritten id":  {spans{spantest.Call(1, 10, "resp_bGl0ZWxsbQ"), engine(20, "resp_a")}, []string{"[10 20]tokens"}},
 	"tokens of a batch":       {spans{nameless.Tokens(2000, 1000), engine(20, "embd-a-0"), engine(21, "embd-a-1")}, []string{"[10 20 21]tokens"}},
 	"tokens differ":           {spans{nameless.Tokens(1000, 501), engine(20, "resp_a")}, []string{"[10]", "[20]alone"}},
-	"tokens, ends too far":    {spans{nameless, engine(20, "resp_a").Later(300 * ms)}, []string{"[10]", "[20]alone"}},
+	"tokens, ends too far":    {spans{nameless, engine(20, "resp_a").Later(2100 * ms)}, []string{"[10]", "[20]alone"}},
 	"tokens skip a cache hit": {spans{nameless.With(attrs{attr.GatewayCacheHit: true}), engine(20, "resp_a")}, []string{"[10]", "[20]alone"}},
 	"tokens, two fit":         {spans{nameless, spantest.Call(2, 11, "").Later(ms), engine(20, "resp_a")}, []string{"[10]", "[11]", "[20]ambiguous"}},
 	"alone":                   {spans{engine(20, "0_chatcmpl-a"), engine(21, "1_chatcmpl-a"), engine(22, ""), engine(23, "")}, []string{"[20 21]alone", "[22]alone", "[23]alone"}},

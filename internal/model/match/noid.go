@@ -42,7 +42,7 @@ func matchByTrace(groups []*group, open []*Call) {
 	}
 }
 
-// matchByTokens is rule 3: exactly one call has the same token counts and ended with the spans.
+// matchByTokens is rule 3: exactly one call has the same token counts and ended with the spans, or else ran while they did.
 func matchByTokens(groups []*group, open []*Call) {
 	type counts struct{ input, output int64 }
 	byCounts := make(map[counts][]*Call)
@@ -52,8 +52,9 @@ func matchByTokens(groups []*group, open []*Call) {
 			byCounts[key] = append(byCounts[key], call)
 		}
 	}
-	for _, calls := range byCounts {
-		slices.SortStableFunc(calls, func(a, b *Call) int { return cmp.Compare(a.end, b.end) })
+	indexes := make(map[counts]byEnd, len(byCounts))
+	for key, calls := range byCounts {
+		indexes[key] = newByEnd(calls)
 	}
 	closest := make(map[*Call]*group)
 	for _, g := range groups {
@@ -61,16 +62,10 @@ func matchByTokens(groups []*group, open []*Call) {
 			continue
 		}
 		sum := tally(g.spans)
-		calls := byCounts[counts{sum.tokens.Input - sum.repeats, sum.tokens.Output}]
-		first, _ := slices.BinarySearchFunc(calls, g.end-endSlack, func(c *Call, end int64) int { return cmp.Compare(c.end, end) })
-		var fits []*Call
-		for _, call := range calls[first:] {
-			if call.end > g.end+endSlack {
-				break
-			}
-			if call.accepts(g) {
-				fits = append(fits, call)
-			}
+		calls := indexes[counts{sum.tokens.Input - sum.repeats, sum.tokens.Output}]
+		fits := slices.DeleteFunc(slices.Clone(calls.between(g.end-endSlack, g.end+endSlack)), func(c *Call) bool { return !c.accepts(g) })
+		if len(fits) == 0 {
+			fits = calls.during(g)
 		}
 		switch {
 		case len(fits) > 1:
@@ -86,36 +81,49 @@ func matchByTokens(groups []*group, open []*Call) {
 	}
 }
 
-// matchPartialBatches extends rule 3 to a batch of embeddings that lost some of its engine spans. Embeddings
-// share no id with their row, so the rest of the spans would otherwise count a second time.
-func matchPartialBatches(groups []*group, open []*Call) {
-	bySlot := make(map[int64][]*Call)
-	for _, call := range open {
-		if tokens := call.gatewayTokens(); call.Rule == "" && !call.failed() && tokens.Input > 0 && tokens.Output == 0 {
-			bySlot[call.end/Near] = append(bySlot[call.end/Near], call)
+// during returns the calls that can have been running while a group did: however much later they ended, and by a clock up to Near apart.
+func (index byEnd) during(g *group) (calls []*Call) {
+	for call := range index.enclosing(g, Near) {
+		if lastedAsLong := call.end-call.Report.Start >= g.end-g.start; lastedAsLong && !call.holdsEngineID() {
+			calls = append(calls, call)
 		}
 	}
+	return calls
+}
+
+// matchByEnd extends rule 3 to calls whose counts cannot agree: exactly one encloses the spans, ended with them and has room for their tokens.
+func matchByEnd(groups []*group, open []*Call) {
+	calls := newByEnd(slices.DeleteFunc(slices.Clone(open), func(c *Call) bool { return c.Rule != "" || c.failed() }))
+	claims := make(map[*Call][]*group)
 	for _, g := range groups {
-		if g.call != nil || len(g.fits) > 0 || len(bySlot) == 0 {
+		if g.call != nil || len(g.fits) > 0 {
 			continue
 		}
 		sum := tally(g.spans)
-		if !sum.several || sum.tokens.Output > 0 {
-			continue
-		}
-		slot := g.end / Near
-		fits := slices.DeleteFunc(slices.Concat(bySlot[slot-1], bySlot[slot], bySlot[slot+1]), func(c *Call) bool {
-			return c.Rule != "" || !c.accepts(g) || !c.encloses(g, 0) || c.end > g.end+endSlack || c.gatewayTokens().Input <= sum.tokens.Input
+		g.fits = slices.DeleteFunc(slices.Clone(calls.between(g.end, g.end+endSlack)), func(c *Call) bool {
+			return !c.accepts(g) || !c.encloses(g, 0) || !c.hasRoomFor(sum)
 		})
-		if len(fits) == 1 {
-			g.join(fits[0], ByTokens)
-		} else {
-			g.fits = fits
+		if len(g.fits) == 1 {
+			claims[g.fits[0]] = append(claims[g.fits[0]], g)
+		}
+	}
+	for call, groups := range claims {
+		if len(groups) == 1 {
+			groups[0].join(call, ByTokens)
 		}
 	}
 }
 
-// standAlone is rule 4. Where several calls fit and report tokens, those count and the engine's do not.
+// hasRoomFor is true of a batch of embeddings that lost some of its engine spans, and of a call without counts: a transcription, a retried stream or a span that was cut.
+func (c *Call) hasRoomFor(spans engineTally) bool {
+	tokens := c.gatewayTokens()
+	if tokens.Total() == 0 {
+		return spans.several || c.Report.Truncated || c.recovered()
+	}
+	return spans.several && tokens.Output == 0 && spans.tokens.Output == 0 && tokens.Input > spans.tokens.Input
+}
+
+// standAlone is rule 4. Where several calls fit and their own tokens count, the engine's do not.
 func standAlone(groups []*group) []*Call {
 	var calls []*Call
 	latest := make(map[string]*Call)
@@ -125,7 +133,7 @@ func standAlone(groups []*group) []*Call {
 		}
 		rule := Alone
 		for _, fit := range g.fits {
-			if fit.Rule == "" && fit.gatewayTokens().Total() > 0 {
+			if _, source := fit.usage(); fit.Rule == "" && source == UsageGateway {
 				rule, fit.suspect = Ambiguous, cmp.Or(fit.suspect, g.spans[0])
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/calltype"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
@@ -94,7 +95,7 @@ func (r *Request) IDs() []string {
 	return slices.DeleteFunc(ids, func(id string) bool { return id == "" })
 }
 
-// Request puts the call's sightings together. A call whose Rule is Ambiguous is not to be counted.
+// Request puts the call's sightings together. Counts says whether it is one of the ledger.
 func (c *Call) Request() *Request {
 	r := &Request{Status: StatusOK, Rule: c.Rule}
 	if c.Report != nil {
@@ -108,6 +109,10 @@ func (c *Call) Request() *Request {
 	c.describeIDs(r)
 
 	r.Tokens, r.Usage = c.usage()
+	// A guardrail's refusal carries the cost of the answer that it blocked, which that answer's own span has too.
+	if r.Usage == UsageNone || (r.Usage == UsageMissing && r.Status == StatusFailed) {
+		r.GatewayCost = 0
+	}
 	r.Tokens.Reasoning = min(r.Tokens.Reasoning, r.Tokens.Output)
 	if r.Tokens.Cached > r.Tokens.Input {
 		r.Tokens.Cached, r.Fault = r.Tokens.Input, sighting.FaultCached
@@ -119,9 +124,11 @@ func (c *Call) Request() *Request {
 }
 
 func (c *Call) describeGateway(r *Request) {
-	r.Gateway, r.Retried = true, c.recovered()
+	r.Gateway, r.Retried, r.Caller = true, c.recovered(), c.caller()
 	for _, report := range c.reports() {
-		r.Caller.Fill(&report.Caller)
+		if report.Work == calltype.Unknown {
+			r.Fault = cmp.Or(r.Fault, sighting.FaultCallType)
+		}
 		r.Model = cmp.Or(r.Model, report.Model)
 		r.PublicModel = cmp.Or(r.PublicModel, report.PublicModel)
 		r.Provider = cmp.Or(r.Provider, report.Provider)
@@ -144,7 +151,7 @@ func (c *Call) describeGateway(r *Request) {
 	case c.failed():
 		r.Status = StatusFailed
 	case c.cacheHit():
-		r.Status, r.GatewayCost = StatusCacheHit, 0
+		r.Status = StatusCacheHit
 	case c.Rule == "" && c.suspect != nil:
 		r.Served, r.Service, r.Replica, r.Rule = true, c.suspect.Service, c.suspect.Replica, Ambiguous
 	}

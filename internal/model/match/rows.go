@@ -115,7 +115,7 @@ func (c *Call) ranWith(row *sighting.Sighting) bool {
 func (c *Call) looksLike(row *sighting.Sighting) bool {
 	tokens := c.gatewayTokens()
 	return distance(row.End, c.end) <= sameEnd && !conflict(row.CallID, c.Report.CallID) &&
-		(!hasEnginePrefix(row.ResponseID) || !c.holdsEngineID()) &&
+		(!isEnginesID(row.ResponseID) || !c.holdsEngineID()) &&
 		(tokens.Total() == 0 || (tokens.Input == row.Tokens.Input && tokens.Output == row.Tokens.Output))
 }
 

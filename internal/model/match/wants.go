@@ -71,6 +71,8 @@ func (l *wantList) add(key Key, from, to int64) { l.wants = append(l.wants, betw
 
 func (l *wantList) addCall(c *Call) {
 	l.addNear(c)
+	l.addStored(c)
+	l.addByTokens(c)
 	if report := c.Report; report != nil {
 		l.addChildren(c)
 		l.wants = c.appendFailureWants(l.wants)
@@ -99,6 +101,27 @@ func (l *wantList) addCall(c *Call) {
 func (l *wantList) addChildren(c *Call) {
 	if !c.Report.IsRow() {
 		l.add(refKey(saltChild, c.Report.Ref), c.Report.Start, c.Report.End+longestCall)
+	}
+	if !c.Report.Parent.IsEmpty() {
+		l.add(refKey(saltChild, c.Report.ParentRef()), c.end-endSlack, c.end+Near)
+	}
+}
+
+// addByTokens asks for the other side of rule 3.
+func (l *wantList) addByTokens(c *Call) {
+	// A span that an id has taken only now may have been the match of a call without one.
+	settled := func(s *sighting.Sighting) bool { return !l.fresh(s) }
+	if len(c.Engines) > 0 && (c.Rule != ByResponseID || (c.Has(l.fresh) && slices.ContainsFunc(c.Engines, settled))) {
+		end := slices.MaxFunc(c.Engines, func(a, b *sighting.Sighting) int { return int(a.End - b.End) }).End
+		l.add(inputKey(saltCallTokens, c.prompt()), end-Near, end+longestCall)
+	}
+	// Likewise, a call that a child has given its id only now may have had a match.
+	if c.Report == nil || c.isRead() || isEnginesID(c.Report.ResponseID) || (c.holdsEngineID() && (l.fresh(c.Report) || !c.Has(l.fresh))) {
+		return
+	}
+	if input := c.gatewayTokens().Input; input > 0 {
+		l.add(inputKey(saltEngineTokens, input), c.Report.Start-Near, c.end+Near)
+		l.add(saltEngineTokens, c.Report.Start-Near, c.end+Near)
 	}
 }
 
@@ -151,7 +174,9 @@ func (l *wantList) addOrphans(orphans []*sighting.Sighting, matters func(*sighti
 	}
 	for _, orphan := range orphans {
 		if matters(orphan) || wanted[idKey(saltCallID, orphan.ResponseID)] {
-			l.add(refKey(saltCallSpan, orphan.ParentRef()), orphan.End-longestCall, orphan.End+longestCall)
+			if l.add(refKey(saltCallSpan, orphan.ParentRef()), orphan.End-longestCall, orphan.End+longestCall); tellsOfCaller(orphan) {
+				l.add(refKey(saltParent, orphan.ParentRef()), orphan.End-Near, orphan.End+endSlack)
+			}
 		}
 	}
 }

@@ -59,6 +59,8 @@ var sightingMessage = newMessage([]field[Sighting]{
 	{number: 30, integer: func(s *Sighting) *int64 { return (*int64)(&s.GatewayCost) }},
 	{number: 31, flag: func(s *Sighting) *bool { return &s.GatewayZero }},
 	{number: 32, text: func(s *Sighting) *string { return (*string)(&s.SetAside) }},
+	{number: 33, flag: func(s *Sighting) *bool { return &s.Truncated }},
+	{number: 34, text: func(s *Sighting) *string { return (*string)(&s.Work) }},
 })
 
 // batchSightings is the number of Batch's only field.

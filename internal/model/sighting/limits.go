@@ -28,6 +28,8 @@ type Fault string
 const (
 	FaultTokens Fault = "impossible_token_count"
 	FaultCached Fault = "cached_exceeds_input"
+	// FaultCallType is a call that may not have been work at all.
+	FaultCallType Fault = "unknown_call_type"
 )
 
 // Clip makes text valid UTF-8 of at most MaxText bytes. A checksum keeps long texts distinct.

@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/calltype"
 )
 
 // Source is the program and dialect that a sighting came from. It is the value of attr.Dialect.
@@ -18,6 +19,7 @@ const (
 	SourceOTel         Source = "otel"
 	SourceOTelV2       Source = "otel_v2"
 	SourceLangfuseOTel Source = "langfuse_otel"
+	SourceLangfuse     Source = "langfuse"
 	SourceVLLM         Source = "vllm"
 )
 
@@ -66,7 +68,10 @@ type Sighting struct {
 	Failed, Stream, CacheHit bool
 	// GatewayZero is set when the gateway stated a cost of 0, as opposed to none.
 	GatewayZero bool
-	ErrorType   string
+	// Truncated is set when the sender dropped attributes of a call's span.
+	Truncated bool
+	ErrorType string
+	Work      calltype.Work
 
 	// ResponseID is the gateway's response id, or the engine's request id.
 	ResponseID     string

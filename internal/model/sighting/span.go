@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/calltype"
 )
 
 // IDOf returns the key of a span. A missing time copies the other one, as in Langfuse.
@@ -56,7 +57,8 @@ func (s *Sighting) readSpan(role attr.Role, resource pcommon.Resource, span ptra
 		s.ResponseID = Clip(attr.Str(span.Attributes(), attr.EngineRequestID))
 		s.Service = Clip(attr.Str(resource.Attributes(), attr.ServiceName))
 		s.Replica = replicaOf(resource)
-	case attr.RoleCall:
+	default:
+		s.Truncated = role == attr.RoleCall && span.DroppedAttributesCount() > 0
 		s.Caller.Read(span.Attributes())
 	}
 	if !s.Tokens.Plausible() {
@@ -79,6 +81,8 @@ func (s *Sighting) read(key string, value pcommon.Value) {
 	switch key {
 	case attr.Dialect:
 		s.Source = Source(Clip(value.Str()))
+	case attr.Work:
+		s.Work = calltype.Work(Clip(value.Str()))
 	case attr.ResponseID:
 		s.ResponseID = Clip(value.Str())
 	case attr.CallID:
