@@ -3,38 +3,38 @@
 package main
 
 import (
-	forwardexporter "github.com/gputoll/gputoll/exporters/forwardexporter"
-	langfuseexporter "github.com/gputoll/gputoll/exporters/langfuseexporter"
-	usageexporter "github.com/gputoll/gputoll/exporters/usageexporter"
-	edgesextension "github.com/gputoll/gputoll/extensions/edgesextension"
-	ingestextension "github.com/gputoll/gputoll/extensions/ingestextension"
-	storageextension "github.com/gputoll/gputoll/extensions/storageextension"
-	correlateprocessor "github.com/gputoll/gputoll/processors/correlateprocessor"
-	costprocessor "github.com/gputoll/gputoll/processors/costprocessor"
-	normalizeprocessor "github.com/gputoll/gputoll/processors/normalizeprocessor"
-	redactprocessor "github.com/gputoll/gputoll/processors/redactprocessor"
-	samplingprocessor "github.com/gputoll/gputoll/processors/samplingprocessor"
-	servicenameprocessor "github.com/gputoll/gputoll/processors/servicenameprocessor"
-	basicauthextension "github.com/open-telemetry/opentelemetry-collector-contrib/extension/basicauthextension"
-	bearertokenauthextension "github.com/open-telemetry/opentelemetry-collector-contrib/extension/bearertokenauthextension"
-	healthcheckextension "github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension"
-	filestorage "github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage"
-	filterprocessor "github.com/open-telemetry/opentelemetry-collector-contrib/processor/filterprocessor"
-	transformprocessor "github.com/open-telemetry/opentelemetry-collector-contrib/processor/transformprocessor"
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/connector"
-	forwardconnector "go.opentelemetry.io/collector/connector/forwardconnector"
 	"go.opentelemetry.io/collector/exporter"
-	debugexporter "go.opentelemetry.io/collector/exporter/debugexporter"
-	otlpexporter "go.opentelemetry.io/collector/exporter/otlpexporter"
-	otlphttpexporter "go.opentelemetry.io/collector/exporter/otlphttpexporter"
 	"go.opentelemetry.io/collector/extension"
 	"go.opentelemetry.io/collector/otelcol"
 	"go.opentelemetry.io/collector/processor"
-	memorylimiterprocessor "go.opentelemetry.io/collector/processor/memorylimiterprocessor"
 	"go.opentelemetry.io/collector/receiver"
-	otlpreceiver "go.opentelemetry.io/collector/receiver/otlpreceiver"
 	otelconftelemetry "go.opentelemetry.io/collector/service/telemetry/otelconftelemetry"
+	forwardconnector "go.opentelemetry.io/collector/connector/forwardconnector"
+	debugexporter "go.opentelemetry.io/collector/exporter/debugexporter"
+	otlpexporter "go.opentelemetry.io/collector/exporter/otlpexporter"
+	otlphttpexporter "go.opentelemetry.io/collector/exporter/otlphttpexporter"
+	langfuseexporter "github.com/gputoll/gputoll/exporters/langfuseexporter"
+	usageexporter "github.com/gputoll/gputoll/exporters/usageexporter"
+	forwardexporter "github.com/gputoll/gputoll/exporters/forwardexporter"
+	filestorage "github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage"
+	bearertokenauthextension "github.com/open-telemetry/opentelemetry-collector-contrib/extension/bearertokenauthextension"
+	basicauthextension "github.com/open-telemetry/opentelemetry-collector-contrib/extension/basicauthextension"
+	healthcheckextension "github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension"
+	ingestextension "github.com/gputoll/gputoll/extensions/ingestextension"
+	storageextension "github.com/gputoll/gputoll/extensions/storageextension"
+	edgesextension "github.com/gputoll/gputoll/extensions/edgesextension"
+	memorylimiterprocessor "go.opentelemetry.io/collector/processor/memorylimiterprocessor"
+	filterprocessor "github.com/open-telemetry/opentelemetry-collector-contrib/processor/filterprocessor"
+	transformprocessor "github.com/open-telemetry/opentelemetry-collector-contrib/processor/transformprocessor"
+	normalizeprocessor "github.com/gputoll/gputoll/processors/normalizeprocessor"
+	servicenameprocessor "github.com/gputoll/gputoll/processors/servicenameprocessor"
+	redactprocessor "github.com/gputoll/gputoll/processors/redactprocessor"
+	correlateprocessor "github.com/gputoll/gputoll/processors/correlateprocessor"
+	samplingprocessor "github.com/gputoll/gputoll/processors/samplingprocessor"
+	costprocessor "github.com/gputoll/gputoll/processors/costprocessor"
+	otlpreceiver "go.opentelemetry.io/collector/receiver/otlpreceiver"
 )
 
 type aliasProvider interface{ DeprecatedAlias() component.Type }
@@ -70,13 +70,13 @@ func components() (otelcol.Factories, error) {
 		return otelcol.Factories{}, err
 	}
 	factories.ExtensionModules = makeModulesMap(factories.Extensions, map[component.Type]string{
-		filestorage.NewFactory().Type():              "github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage v0.165.0",
+		filestorage.NewFactory().Type(): "github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage v0.165.0",
 		bearertokenauthextension.NewFactory().Type(): "github.com/open-telemetry/opentelemetry-collector-contrib/extension/bearertokenauthextension v0.165.0",
-		basicauthextension.NewFactory().Type():       "github.com/open-telemetry/opentelemetry-collector-contrib/extension/basicauthextension v0.165.0",
-		healthcheckextension.NewFactory().Type():     "github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension v0.165.0",
-		ingestextension.NewFactory().Type():          "github.com/gputoll/gputoll v0.0.0",
-		storageextension.NewFactory().Type():         "github.com/gputoll/gputoll v0.0.0",
-		edgesextension.NewFactory().Type():           "github.com/gputoll/gputoll v0.0.0",
+		basicauthextension.NewFactory().Type(): "github.com/open-telemetry/opentelemetry-collector-contrib/extension/basicauthextension v0.165.0",
+		healthcheckextension.NewFactory().Type(): "github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension v0.165.0",
+		ingestextension.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
+		storageextension.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
+		edgesextension.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
 	})
 
 	factories.Receivers, err = otelcol.MakeFactoryMap[receiver.Factory](
@@ -101,12 +101,12 @@ func components() (otelcol.Factories, error) {
 		return otelcol.Factories{}, err
 	}
 	factories.ExporterModules = makeModulesMap(factories.Exporters, map[component.Type]string{
-		debugexporter.NewFactory().Type():    "go.opentelemetry.io/collector/exporter/debugexporter v0.165.0",
-		otlpexporter.NewFactory().Type():     "go.opentelemetry.io/collector/exporter/otlpexporter v0.165.0",
+		debugexporter.NewFactory().Type(): "go.opentelemetry.io/collector/exporter/debugexporter v0.165.0",
+		otlpexporter.NewFactory().Type(): "go.opentelemetry.io/collector/exporter/otlpexporter v0.165.0",
 		otlphttpexporter.NewFactory().Type(): "go.opentelemetry.io/collector/exporter/otlphttpexporter v0.165.0",
 		langfuseexporter.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
-		usageexporter.NewFactory().Type():    "github.com/gputoll/gputoll v0.0.0",
-		forwardexporter.NewFactory().Type():  "github.com/gputoll/gputoll v0.0.0",
+		usageexporter.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
+		forwardexporter.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
 	})
 
 	factories.Processors, err = otelcol.MakeFactoryMap[processor.Factory](
@@ -125,14 +125,14 @@ func components() (otelcol.Factories, error) {
 	}
 	factories.ProcessorModules = makeModulesMap(factories.Processors, map[component.Type]string{
 		memorylimiterprocessor.NewFactory().Type(): "go.opentelemetry.io/collector/processor/memorylimiterprocessor v0.165.0",
-		filterprocessor.NewFactory().Type():        "github.com/open-telemetry/opentelemetry-collector-contrib/processor/filterprocessor v0.165.0",
-		transformprocessor.NewFactory().Type():     "github.com/open-telemetry/opentelemetry-collector-contrib/processor/transformprocessor v0.165.0",
-		normalizeprocessor.NewFactory().Type():     "github.com/gputoll/gputoll v0.0.0",
-		servicenameprocessor.NewFactory().Type():   "github.com/gputoll/gputoll v0.0.0",
-		redactprocessor.NewFactory().Type():        "github.com/gputoll/gputoll v0.0.0",
-		correlateprocessor.NewFactory().Type():     "github.com/gputoll/gputoll v0.0.0",
-		samplingprocessor.NewFactory().Type():      "github.com/gputoll/gputoll v0.0.0",
-		costprocessor.NewFactory().Type():          "github.com/gputoll/gputoll v0.0.0",
+		filterprocessor.NewFactory().Type(): "github.com/open-telemetry/opentelemetry-collector-contrib/processor/filterprocessor v0.165.0",
+		transformprocessor.NewFactory().Type(): "github.com/open-telemetry/opentelemetry-collector-contrib/processor/transformprocessor v0.165.0",
+		normalizeprocessor.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
+		servicenameprocessor.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
+		redactprocessor.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
+		correlateprocessor.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
+		samplingprocessor.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
+		costprocessor.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
 	})
 
 	factories.Connectors, err = otelcol.MakeFactoryMap[connector.Factory](
