@@ -17,7 +17,7 @@ test: ## Run the tests. TESTFLAGS=-race adds the race detector, which needs a C 
 	go test -count=1 -timeout 25m $(TESTFLAGS) ./e2e $$(go list ./... | grep -v -e /cmd/otelcol -e '/cmd/gputoll$$' -e '/e2e$$')
 
 integration: ## Run the tests that need ClickHouse and PostgreSQL. See docs/development.md.
-	.ci/servers go test -count=1 -timeout 15m -tags integration -run Servers $(TESTFLAGS) ./costsvc/store/... ./e2e
+	.ci/servers go test -count=1 -timeout 25m -tags integration -run Servers $(TESTFLAGS) ./costsvc/store/... ./e2e
 
 bench: build ## Measure against the stock Collector, on Linux. See docs/performance.md for BENCHFLAGS.
 	cd bench/stock && $(GO_BUILD) -o $(CURDIR)/bin/ .

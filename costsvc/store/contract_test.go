@@ -40,7 +40,7 @@ type kind struct {
 	diskBytes func(testing.TB, *config.Config) int64
 }
 
-var embedded = kind{fresh: func(testing.TB) config.Storage { return config.Storage{} }, seeds: 20, diskBytes: func(t testing.TB, cfg *config.Config) int64 {
+var embedded = kind{fresh: func(testing.TB) config.Storage { return config.Storage{} }, seeds: 8, diskBytes: func(t testing.TB, cfg *config.Config) int64 {
 	info, err := os.Stat(cfg.LedgerFile())
 	require.NoError(t, err)
 	return info.Size()

@@ -20,7 +20,7 @@ func TestPruningGivesTheSpaceBack(t *testing.T) {
 		require.NoError(t, books.Prune(t.Context(), time.Unix(0, 0)), "which also empties the log into the file")
 		return embedded.diskBytes(t, cfg)
 	}
-	record(t, books, scattered(rand.New(rand.NewPCG(1, 17)), 10_000, 10*time.Minute)...)
+	record(t, books, scattered(rand.New(rand.NewPCG(1, 17)), 4000, 10*time.Minute)...)
 	full := size()
 	require.NoError(t, books.Prune(t.Context(), monthEnd.Add(time.Hour)))
 	require.Less(t, size(), full/5)

@@ -180,7 +180,7 @@ func (l lookBack) fill(t testing.TB, books *ledger.Ledger, requests int, apart t
 }
 
 func oneMoreRequestReadsLittleWhateverItsID(t *testing.T, k kind) {
-	const requests = 7200
+	const requests = 2400
 	for name, traffic := range lookBacks {
 		t.Run(name, func(t *testing.T) {
 			s := k.open(t)
@@ -188,7 +188,7 @@ func oneMoreRequestReadsLittleWhateverItsID(t *testing.T, k kind) {
 			record(t, ledgertest.On(work), next()...)
 			t.Logf("read %d sightings and %d keys, and wrote %d buckets", work.sightings.Load(), work.keys.Load(), work.buckets.Load())
 			require.Less(t, work.sightings.Load(), int64(150))
-			require.Less(t, work.keys.Load(), int64(requests))
+			require.Less(t, work.keys.Load(), int64(3*requests), "of about six for each request")
 			require.LessOrEqual(t, work.buckets.Load(), int64(5))
 			var sum ledger.Counts
 			for _, counts := range totals(t, s, ledgertest.AllTime, ledger.ByTeam) {

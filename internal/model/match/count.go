@@ -65,12 +65,13 @@ func (c *Call) gatewayTokens() sighting.Tokens {
 	tokens := c.Report.Tokens
 	for _, others := range [][]*sighting.Sighting{c.Twins, c.Children} {
 		for _, other := range others {
-			if tokens.Total() == 0 {
+			switch {
+			case tokens.Total() == 0:
 				tokens = other.Tokens
-			} else if other.Tokens.Cached > 0 && other.Tokens.Input == tokens.Input+other.Tokens.Cached {
+			case other.Tokens.Cached > 0 && other.Tokens.Input == tokens.Input+other.Tokens.Cached:
 				// In Anthropic's terms, input leaves out what was cached.
 				tokens.Input, tokens.Cached = other.Tokens.Input, other.Tokens.Cached
-			} else if other.Role == attr.RoleCall || tokens.Input == other.Tokens.Input {
+			case other.Role == attr.RoleCall || tokens.Input == other.Tokens.Input:
 				tokens.Cached = max(tokens.Cached, other.Tokens.Cached)
 				tokens.Reasoning = max(tokens.Reasoning, other.Tokens.Reasoning)
 			}

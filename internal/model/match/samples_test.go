@@ -126,14 +126,11 @@ func TestTwoTranscriptionsThatFitLeaveTheEngineSpanAlone(t *testing.T) {
 
 // pair is a call without the engine's id, and its engine span.
 func pair(t *testing.T) (call, engine *sighting.Sighting) {
+	byRole := make(map[attr.Role]*sighting.Sighting)
 	for _, s := range sighted(t, samples.Case(t, "messages-reported-twice")) {
-		if s.Role == attr.RoleCall {
-			call = s
-		} else if s.Role == attr.RoleEngine {
-			engine = s
-		}
+		byRole[s.Role] = s
 	}
-	return call, engine
+	return byRole[attr.RoleCall], byRole[attr.RoleEngine]
 }
 
 func TestACallWithoutAnIDCountsOnceHoweverLateItEnds(t *testing.T) {
