@@ -1,6 +1,7 @@
 package costsvc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -23,6 +24,8 @@ type term struct {
 
 // Run does the background work until the context ends. Of several replicas, all settle, and only the leader scrapes and alerts.
 func (s *Service) Run(ctx context.Context) {
+	s.running.Store(true)
+	defer s.running.Store(false)
 	terms := make(chan term)
 	defer start(ctx, append(s.jobs, func(ctx context.Context) { s.campaign(ctx, terms) })...)()
 	var current term
@@ -33,7 +36,7 @@ func (s *Service) Run(ctx context.Context) {
 			stop()
 		case request := <-s.reloads:
 			stop()
-			request.done <- s.configure(request.config)
+			request.done <- s.configure(ctx, cmp.Or(request.config, s.configured.Load()))
 		case current = <-terms:
 			stop()
 			s.engines.Forget()

@@ -15,6 +15,7 @@ import (
 )
 
 type reload struct {
+	// config is nil to keep the present one.
 	config *config.Config
 	done   chan<- error
 }
@@ -31,7 +32,11 @@ func (s *Service) Reload(ctx context.Context, cfg *config.Config) error {
 }
 
 // configure runs while the jobs that follow the configuration are stopped. All that can fail comes first.
-func (s *Service) configure(cfg *config.Config) error {
+func (s *Service) configure(ctx context.Context, given *config.Config) (err error) {
+	cfg := new(*given)
+	if cfg.Tariff, err = s.learn(ctx, given.Tariff); err != nil {
+		s.logger.Warn("Could not complete the tariff from the ledger; it will try again", "error", err)
+	}
 	gateways, err := s.scraped(cfg.LiteLLM.Metrics, string(cfg.LiteLLM.Key))
 	if err != nil {
 		return fmt.Errorf("litellm.metrics: %w", err)
@@ -45,6 +50,7 @@ func (s *Service) configure(cfg *config.Config) error {
 		return fmt.Errorf("the built-in page: %w", err)
 	}
 
+	s.configured.Store(given)
 	s.config, s.books, s.engines = cfg, s.books.With(cfg.StatementSettings()), s.engines.Successor(s.coverageSettings(cfg))
 	s.books.SetEngines(s.engines)
 	s.configurePrices()
@@ -69,14 +75,22 @@ func (s *Service) Handler(tokens api.Tokens, ready func() error) http.Handler {
 		of *api.Server
 	}
 	var latest atomic.Pointer[routes]
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	var handler http.Handler
+	handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		current, server := latest.Load(), s.api.Load()
 		if current == nil || current.of != server {
 			own := *server
 			own.Ready = func(ctx context.Context) error { return errors.Join(s.store.Ping(ctx), ready()) }
+			own.Successor = func(ctx context.Context) (http.Handler, error) {
+				if err := s.refreshTariff(ctx); err != nil || s.api.Load() == server {
+					return nil, err
+				}
+				return handler, nil
+			}
 			current = &routes{own.Handler(tokens), server}
 			latest.Store(current)
 		}
 		current.ServeHTTP(w, r)
 	})
+	return handler
 }

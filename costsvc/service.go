@@ -32,8 +32,10 @@ type Service struct {
 	store                   store.Store
 	ledger                  *ledger.Ledger
 	// replicated is set when there can be other replicas.
-	replicated bool
-	leading    atomic.Bool
+	replicated       bool
+	leading, running atomic.Bool
+	// configured is the configuration as it was given. config has the tariff in force.
+	configured atomic.Pointer[config.Config]
 	// jobs run on every replica, and leaderJobs on one. A reload does not touch them.
 	jobs, leaderJobs []func(context.Context)
 
@@ -74,7 +76,7 @@ func Open(ctx context.Context, cfg *config.Config, logger *slog.Logger, registry
 			return nil, errors.Join(err, s.Close())
 		}
 	}
-	if err := s.configure(cfg); err != nil {
+	if err := s.configure(ctx, cfg); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -82,7 +84,7 @@ func Open(ctx context.Context, cfg *config.Config, logger *slog.Logger, registry
 
 func (s *Service) addLedger(ctx context.Context) error {
 	retention := s.config.RequestRetention
-	s.jobs = append(s.jobs, func(ctx context.Context) { s.ledger.Run(ctx, retention) })
+	s.jobs = append(s.jobs, func(ctx context.Context) { s.ledger.Run(ctx, retention) }, s.keepLearning)
 	return s.ledger.MarkObserved(ctx, ledger.Range{From: time.Now(), To: time.Now()})
 }
 

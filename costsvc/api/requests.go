@@ -49,6 +49,8 @@ type Request struct {
 	Engine      string     `json:"engine"`
 	MatchRule   match.Rule `json:"match_rule,omitempty"`
 	Pool        string     `json:"pool"`
+	// With prefill and decode apart, Engine and Pool are those of the decoding, and Cost is that of both.
+	PrefillEngine string `json:"prefill_engine,omitempty"`
 
 	DurationSeconds   float64  `json:"duration_seconds"`
 	QueueSeconds      *float64 `json:"queue_seconds"`
@@ -85,13 +87,13 @@ func seconds(d time.Duration) *float64 {
 func (s *Server) requestView(r *match.Request, prices requestlog.Timeline) Request {
 	zone := prices.Zone
 	end := time.Unix(0, r.End).In(zone)
-	charge := prices.At(r.End).Tariff.Price(pricing.SubjectOf(r), r.Tokens, end)
+	charge := prices.At(r.End).Tariff.PriceRequest(r)
 	view := Request{
 		TraceID: r.Trace.String(), SpanID: r.Span.String(), ResponseID: r.ResponseID, CallID: r.CallID, LiteLLMTraceID: r.LiteLLMTraceID,
 		Start: time.Unix(0, r.Start).In(zone), End: end, Status: r.Status, ErrorType: r.ErrorType, Retried: r.Retried,
 		Team: r.Caller.Team, TeamAlias: r.Caller.TeamAlias, Key: r.Caller.Key, KeyAlias: r.Caller.KeyAlias,
 		User: r.Caller.KeyOwner, EndUser: r.Caller.EndUser, Session: r.Caller.Session, Tags: r.Caller.Tags,
-		Model: r.Model, PublicModel: r.PublicModel, Engine: r.Service, MatchRule: r.Rule, Pool: charge.Pool,
+		Model: r.Model, PublicModel: r.PublicModel, Engine: r.Service, MatchRule: r.Rule, Pool: charge.Pool, PrefillEngine: r.Other.Service,
 		DurationSeconds: r.Duration().Seconds(), QueueSeconds: seconds(r.Timings.Queue), FirstTokenSeconds: seconds(r.Timings.FirstToken),
 		PrefillSeconds: seconds(r.Timings.Prefill), DecodeSeconds: seconds(r.Timings.Decode),
 		Usage: r.Usage, Flag: r.Fault, InputTokens: r.Tokens.Input, CachedInputTokens: r.Tokens.Cached,

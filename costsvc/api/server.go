@@ -32,6 +32,8 @@ type Server struct {
 	Metrics prometheus.Gatherer
 	// Ready returns nil when the service can take traffic.
 	Ready func(context.Context) error
+	// Successor returns the handler that has replaced this one, or nil. It may be nil itself.
+	Successor func(context.Context) (http.Handler, error)
 	// TraceURL returns the page of a team's trace in Langfuse, or "".
 	TraceURL func(team, traceID string) string
 	// Keeps returns why sampling keeps a request, or "".
@@ -67,12 +69,12 @@ func (s *Server) routes() []route {
 	add("POST "+observedRoute, scopeIngest, s.postObserved)
 	add("GET "+pricing.TariffRoute, scopeIngest, func(w http.ResponseWriter, _ *http.Request) error { return writeJSON(w, http.StatusOK, s.Tariff) })
 	add("GET "+ratesRoute, scopeRead, s.getRates)
-	add("GET "+costapi.UsageRoute, scopeRead, s.getUsage)
-	add("GET "+costapi.RequestsRoute, scopeRead, s.getRequests)
+	add("GET "+costapi.UsageRoute, scopeRead, s.repriced(s.getUsage))
+	add("GET "+costapi.RequestsRoute, scopeRead, s.repriced(s.getRequests))
 	add("GET "+suggestionsRoute, scopeRead, s.getSuggestions)
-	add("GET "+statementsRoute, scopeRead, s.listStatements)
-	add("GET "+statementsRoute+"/{month}", scopeRead, s.getStatement)
-	add("POST "+statementsRoute+"/{month}/close", scopeClose, s.closeMonth)
+	add("GET "+statementsRoute, scopeRead, s.repriced(s.listStatements))
+	add("GET "+statementsRoute+"/{month}", scopeRead, s.repriced(s.getStatement))
+	add("POST "+statementsRoute+"/{month}/close", scopeClose, s.repriced(s.closeMonth))
 	add("POST "+statementsRoute+"/{month}/bills", scopeClose, s.postBill)
 	add("POST "+costapi.RederiveRoute, scopeClose, s.postRederive)
 	add("POST "+costapi.ForgetRoute, scopeClose, s.postForget)
@@ -98,6 +100,23 @@ func (s *Server) Handler(tokens Tokens) http.Handler {
 }
 
 type handlerFunc func(http.ResponseWriter, *http.Request) error
+
+// repriced hands a request on if what has been recorded until now changes the tariff.
+func (s *Server) repriced(handle handlerFunc) handlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if s.Successor == nil {
+			return handle(w, r)
+		}
+		// Where the ledger cannot be read, the route says so itself, or does without as a closed month does.
+		if _, err := s.Ledger.Log(r.Context()); err == nil {
+			if next, err := s.Successor(r.Context()); err == nil && next != nil {
+				next.ServeHTTP(w, r)
+				return nil
+			}
+		}
+		return handle(w, r)
+	}
+}
 
 // Error is a refusal, and the body of every answer that is one.
 type Error struct {

@@ -12,7 +12,8 @@ import (
 
 // Derived is all requests that ended in one bucket, on their way to a store.
 type Derived struct {
-	Bucket   Bucket
+	Bucket Bucket
+	// Count is that of the rows: a request that two engines served has two.
 	Count    int
 	Requests Packed
 	// IDs are the hashes of all ids of the requests, in order.
@@ -27,9 +28,9 @@ type IDHash = uint32
 // Derive sorts, packs and adds up the requests of a bucket.
 func Derive(bucket Bucket, requests []*match.Request) Derived {
 	slices.SortFunc(requests, func(a, b *match.Request) int { return Compare(a.ID, b.ID) })
-	d := Derived{Bucket: bucket, Count: len(requests), Requests: requestlog.AppendBatch([]byte{packedRows}, requests), Totals: make(Totals)}
+	d := Derived{Bucket: bucket, Requests: requestlog.AppendBatch([]byte{packedRows}, requests), Totals: make(Totals)}
 	for _, request := range requests {
-		d.Totals.Add(DimensionsOf(request, ByKey), CountsOf(request), 1)
+		d.Count += d.Totals.addRequest(request, ByKey)
 		for _, id := range request.IDs() {
 			d.IDs = append(d.IDs, requestlog.HashID(id))
 		}
@@ -49,7 +50,12 @@ const packedRows = 2
 func (p Packed) Unpack() (requests []*match.Request, err error) {
 	if len(p) > 0 && p[0] == packedRows {
 		var row requestlog.Row
-		err = p.Each(&row, func() error { requests = append(requests, row.AsRequest()); return nil })
+		err = p.Each(&row, func() error {
+			if !row.IsPrefill {
+				requests = append(requests, row.AsRequest())
+			}
+			return nil
+		})
 		return requests, err
 	}
 	data, err := chunkdata.Inflate(p)
@@ -59,7 +65,7 @@ func (p Packed) Unpack() (requests []*match.Request, err error) {
 	return wire.Decode[match.Request](data)
 }
 
-// Each sets the row to one request after another, and calls visit.
+// Each sets the row to one after another, and calls visit.
 func (p Packed) Each(row *requestlog.Row, visit func() error) error {
 	batch, isRows := bytes.CutPrefix(p, []byte{packedRows})
 	if !isRows {

@@ -14,7 +14,7 @@ import (
 const (
 	// usualCall is how many buckets most calls last, and usualReach how many their engines' ids are looked for.
 	usualCall  = Bucket(30 * time.Second / BucketWidth)
-	usualReach = Bucket(6 * time.Minute / BucketWidth)
+	usualReach = Bucket(16 * time.Minute / BucketWidth)
 )
 
 // places are the buckets in which keys occur.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
@@ -53,7 +54,9 @@ func (l *Ledger) Slices(ctx context.Context, tariff *pricing.Tariff, query Query
 		}
 		if query.Detailed {
 			err = l.each(ctx, part, sighting.ID{}, func(r *match.Request) bool {
-				emit(Slice{Dimensions: DimensionsOf(r, query.Grain), Counts: CountsOf(r), Session: r.Caller.Session, Tags: r.Caller.Tags})
+				for part, counts := range requestlog.Parts(r) {
+					emit(Slice{Dimensions: DimensionsOf(part, query.Grain), Counts: counts, Session: r.Caller.Session, Tags: r.Caller.Tags})
+				}
 				return true
 			})
 		} else {

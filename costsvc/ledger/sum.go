@@ -36,7 +36,7 @@ func (s Sources) Sum(ctx context.Context, within Range, grain Grain) (Totals, er
 			requests, err := packed.Unpack()
 			for _, request := range requests {
 				if request.End >= from && request.End < to {
-					totals.Add(DimensionsOf(request, grain), CountsOf(request), 1)
+					totals.addRequest(request, grain)
 				}
 			}
 			return true, err

@@ -70,6 +70,15 @@ func (t Totals) Add(d Dimensions, counts Counts, sign int64) {
 	}
 }
 
+// addRequest books each engine's part of a request, and returns their number.
+func (t Totals) addRequest(r *match.Request, grain Grain) (parts int) {
+	for part, counts := range requestlog.Parts(r) {
+		t.Add(DimensionsOf(part, grain), counts, 1)
+		parts++
+	}
+	return parts
+}
+
 // AddAll adds sign times other totals, at a grain.
 func (t Totals) AddAll(other Totals, grain Grain, sign int64) {
 	for dimensions, counts := range other {

@@ -32,7 +32,13 @@ type usage struct {
 	cost      decimal.Decimal
 }
 
-func (e *Exporter) addUsage(r *match.Request) {
+func (e *Exporter) addUsage(whole *match.Request) {
+	for part, isPrefill := range whole.Parts() {
+		e.addPart(part, isPrefill)
+	}
+}
+
+func (e *Exporter) addPart(r *match.Request, isPrefill bool) {
 	charge := e.settings.Tariff.Price(pricing.SubjectOf(r), r.Tokens, time.Unix(0, r.End))
 	model, shownFrom := e.model(r), time.Now().Add(e.settings.Hold)
 	key := usageKey{e.team(r.Caller.Team, r.Caller.TeamAlias), model, cmp.Or(charge.Pool, none)}
@@ -44,12 +50,14 @@ func (e *Exporter) addUsage(r *match.Request) {
 		u = &usage{shownFrom: shownFrom}
 		e.usage[key] = u
 	}
-	if i := slices.Index(statuses[:], r.Status); i >= 0 {
+	if i := slices.Index(statuses[:], r.Status); i >= 0 && !isPrefill {
 		u.requests[i]++
 	}
 	u.tokens.Add(r.Tokens, 1)
 	u.unpriced += charge.UnpricedTokens
-	u.cost = u.cost.Add(charge.Total())
+	if u.cost = u.cost.Add(charge.Total()); isPrefill {
+		return
+	}
 
 	if i := slices.Index(rules, r.Rule); i >= 0 && r.Served {
 		e.byRule[rules[i]]++

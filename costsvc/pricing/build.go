@@ -27,7 +27,7 @@ func NewTariff(config Config) (*Tariff, error) {
 	if !currencyCode.MatchString(config.Currency) {
 		return nil, fmt.Errorf("currency: %q is not a three-letter code such as EUR", config.Currency)
 	}
-	t := &Tariff{Currency: config.Currency}
+	t := &Tariff{Currency: config.Currency, VendorsApart: true}
 	if err := t.Zone.UnmarshalText([]byte(config.Timezone)); err != nil {
 		return nil, fmt.Errorf("timezone: %w", err)
 	}
@@ -83,6 +83,9 @@ func newPool(config PoolConfig, zone *time.Location) (*Pool, error) {
 	steps = append([]Change{{From: config.From, Figures: config.Figures}}, steps...)
 
 	pool := &Pool{Name: config.Name, Models: config.Models, Services: config.Services}
+	if err := pool.setEndpoints(config); err != nil {
+		return nil, err
+	}
 	var figures Figures
 	for i, step := range steps {
 		start, end := step.From.In(zone), until

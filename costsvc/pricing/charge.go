@@ -5,7 +5,6 @@ import (
 
 	"github.com/shopspring/decimal"
 
-	"github.com/gputoll/gputoll/internal/model/glob"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
@@ -18,11 +17,13 @@ type Subject struct {
 	Served  bool
 	// GatewayPriced is set when LiteLLM had a price for the call.
 	GatewayPriced bool
+	// Endpoint is the address that the gateway called, or "".
+	Endpoint string
 }
 
 // SubjectOf returns what decides the request's pool.
 func SubjectOf(r *match.Request) Subject {
-	return Subject{r.Model, r.PublicModel, r.Provider, r.Service, r.Served, r.GatewayCost > 0}
+	return Subject{r.Model, r.PublicModel, r.Provider, r.Service, r.Served, r.GatewayCost > 0, r.Endpoint}
 }
 
 // State says whether and how tokens have a price.
@@ -69,6 +70,20 @@ func (t *Tariff) Price(subject Subject, tokens sighting.Tokens, at time.Time) Ch
 	return rates.Charge(pool.Name, tokens)
 }
 
+// PriceRequest adds up what each engine of a request did, at its own pool's rates. Pool and Rates are those of the last engine.
+func (t *Tariff) PriceRequest(r *match.Request) (sum Charge) {
+	for part, isPrefill := range r.Parts() {
+		charge := t.Price(SubjectOf(part), part.Tokens, time.Unix(0, r.End))
+		if !isPrefill {
+			sum = charge
+			continue
+		}
+		sum.Input, sum.CachedInput, sum.Output = sum.Input.Add(charge.Input), sum.CachedInput.Add(charge.CachedInput), sum.Output.Add(charge.Output)
+		sum.UnpricedTokens += charge.UnpricedTokens
+	}
+	return sum
+}
+
 // Charge prices tokens at these rates of a pool.
 func (r *Rates) Charge(pool string, tokens sighting.Tokens) Charge {
 	charge := Charge{
@@ -81,45 +96,4 @@ func (r *Rates) Charge(pool string, tokens sighting.Tokens) Charge {
 		charge.Output = Amount(tokens.Output, *r.Output)
 	}
 	return charge
-}
-
-// PoolFor returns the pool that the engine's name singles out, else the first whose models fit, else nil.
-func (t *Tariff) PoolFor(subject Subject, at time.Time) *Pool {
-	var byService, byBoth, byModel, open *Pool
-	services := 0
-	for _, pool := range t.Pools {
-		if pool.PeriodAt(at) == nil {
-			continue
-		}
-		fitsModel := subject.fits(pool.Models)
-		if glob.Any(pool.Services, subject.Service) {
-			byService, services = pool, services+1
-			if fitsModel && byBoth == nil {
-				byBoth = pool
-			}
-		}
-		if fitsModel && byModel == nil {
-			byModel = pool
-		}
-		if len(pool.Models)+len(pool.Services) == 0 && open == nil {
-			open = pool
-		}
-	}
-	switch {
-	case services == 1:
-		return byService
-	case byBoth != nil:
-		return byBoth
-	case byModel != nil:
-		return byModel
-	case subject.Served || !subject.GatewayPriced || subject.Provider == "hosted_vllm" || subject.Provider == "vllm":
-		// A pool that names nothing takes whatever is not plainly a provider's.
-		return open
-	default:
-		return nil
-	}
-}
-
-func (s Subject) fits(models []string) bool {
-	return glob.Any(models, s.Model, s.PublicModel) || (s.Provider != "" && s.Model != "" && glob.Any(models, s.Provider+"/"+s.Model))
 }

@@ -39,9 +39,11 @@ type PoolConfig struct {
 	Until    Date     `yaml:"until"`
 	Models   []string `yaml:"models"`
 	Services []string `yaml:"services"`
-	Metrics  []string `yaml:"metrics"`
-	Figures  Figures  `yaml:",inline"`
-	Changes  []Change `yaml:"changes"`
+	// Endpoints are the addresses at which the gateway calls the pool's engines.
+	Endpoints []string `yaml:"endpoints"`
+	Metrics   []string `yaml:"metrics"`
+	Figures   Figures  `yaml:",inline"`
+	Changes   []Change `yaml:"changes"`
 }
 
 // Change replaces the figures that it names from a date on.

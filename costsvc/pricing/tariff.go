@@ -17,6 +17,8 @@ type Tariff struct {
 	Zone     Zone           `json:"timezone"`
 	USD      []ExchangeRate `json:"usd_rates"`
 	Pools    []*Pool        `json:"pools"`
+	// VendorsApart keeps vendors' calls out of pools whose models fit. A month that was closed without it stays as it was billed.
+	VendorsApart bool `json:"vendors_apart,omitempty"`
 }
 
 // Zone is a time zone that is written as its name.
@@ -43,10 +45,12 @@ type ExchangeRate struct {
 
 // Pool is a set of GPUs over time.
 type Pool struct {
-	Name     string    `json:"name"`
-	Models   []string  `json:"models,omitempty"`
-	Services []string  `json:"services,omitempty"`
-	Periods  []*Period `json:"periods"`
+	Name     string   `json:"name"`
+	Models   []string `json:"models,omitempty"`
+	Services []string `json:"services,omitempty"`
+	// Endpoints are the addresses from the configuration, and those that were learnt.
+	Endpoints []string  `json:"endpoints,omitempty"`
+	Periods   []*Period `json:"periods"`
 }
 
 // Period is a stretch of time in which none of a pool's figures changes.

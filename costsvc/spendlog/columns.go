@@ -14,7 +14,7 @@ const metadataColumn = "metadata"
 var requiredColumns = []string{"request_id", "startTime", "endTime", "model", "spend", "prompt_tokens", "completion_tokens"}
 
 // optionalColumns may be withheld, so that a role that was set up before gputoll read them keeps working.
-var optionalColumns = []string{"organization_id"}
+var optionalColumns = []string{"organization_id", "api_base"}
 
 // field says where one part of a Row comes from: its column, else the first of its paths in metadata.
 type field struct {
@@ -40,6 +40,7 @@ func (r *Row) fields() []field {
 		{"model", nil, &r.Model},
 		{"model_group", nil, &r.ModelGroup},
 		{"custom_llm_provider", nil, &r.Provider},
+		{"api_base", nil, &r.APIBase},
 		{"organization_id", []string{"user_api_key_org_id"}, &r.Organization},
 		{"team_id", []string{"user_api_key_team_id"}, &r.Team},
 		{"api_key", nil, &r.Key},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/calltype"
+	"github.com/gputoll/gputoll/internal/model/engine"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
@@ -25,7 +26,7 @@ type Row struct {
 	Status, CacheHit            string
 	Model, ModelGroup, Provider string
 	Team, Key, User, EndUser    string
-	Organization                string
+	Organization, APIBase       string
 	SessionID, CallID           string
 	// Tags is JSON.
 	Tags string
@@ -54,7 +55,8 @@ func (r *Row) sighting() *sighting.Sighting {
 		Failed: r.Status == "failure", ErrorType: sighting.Clip(r.ErrorClass), CacheHit: strings.EqualFold(r.CacheHit, "true"),
 		ResponseID: sighting.Clip(cmp.Or(r.ResponseID, id)), CallID: sighting.Clip(r.CallID), LiteLLMTraceID: sighting.Clip(r.SessionID),
 		Model: sighting.Clip(model), PublicModel: sighting.Clip(r.ModelGroup), Provider: sighting.Clip(provider),
-		Caller: r.caller(), GatewayCost: sighting.NanoUSDOf(r.Spend), GatewayZero: r.Spend == 0,
+		Endpoint: sighting.Clip(string(engine.ParseAddress(r.APIBase))),
+		Caller:   r.caller(), GatewayCost: sighting.NanoUSDOf(r.Spend), GatewayZero: r.Spend == 0,
 		Tokens: sighting.Tokens{Input: r.PromptTokens, Output: r.CompletionTokens, Cached: count(r.CachedTokens), Reasoning: count(r.ReasoningTokens)},
 	}
 	if s.PublicModel == s.Model || r.ModelGroup == r.Model {
@@ -79,8 +81,8 @@ func (r *Row) splitModel() (provider, model string) {
 	if model, found := strings.CutPrefix(r.Model, r.Provider+"/"); found && r.Provider != "" {
 		return r.Provider, model
 	}
-	// Older versions have no column for the provider. These are the ones that lead to vLLM.
-	if provider, model, found := strings.Cut(r.Model, "/"); found && r.Provider == "" && (provider == "hosted_vllm" || provider == "openai") {
+	// Older versions have no column for the provider. These are the ones that lead to an engine.
+	if provider, model, found := strings.Cut(r.Model, "/"); found && r.Provider == "" && (engine.IsProvider(provider) || provider == "openai") {
 		return provider, model
 	}
 	return r.Provider, r.Model

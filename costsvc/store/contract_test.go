@@ -68,6 +68,7 @@ func runContract(t *testing.T, k kind) {
 	for name, test := range map[string]func(*testing.T, kind){
 		"recordings in any order":  orderSplitsAndRepeatsOfTheRecordingsDoNotMatter,
 		"far sightings":            orderDoesNotMatterForSightingsThatLieFarApart,
+		"every kind of traffic":    orderDoesNotMatterForTrafficOfEveryKind,
 		"totals of any range":      totalsOfAnyRangeEqualItsRequests,
 		"every field of a request": everyFieldOfARequestIsKept,
 		"recurring ids":            orderDoesNotMatterWhenIDsRecur,

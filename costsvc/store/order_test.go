@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/costsvc/store"
@@ -18,6 +19,7 @@ import (
 	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/standin/recordings"
 	"github.com/gputoll/gputoll/internal/testutil/spantest"
+	"github.com/gputoll/gputoll/internal/testutil/traffictest"
 	"github.com/gputoll/gputoll/internal/transport/replay"
 	"github.com/gputoll/gputoll/processors/normalizeprocessor"
 )
@@ -54,7 +56,9 @@ func requireRequestsOf(t *testing.T, s store.Store, sightings []*sighting.Sighti
 		if call.Counts() {
 			request := call.Request()
 			want = append(want, request)
-			wantTotals.Add(ledger.DimensionsOf(request, ledger.ByKey), ledger.CountsOf(request), 1)
+			for part, counts := range requestlog.Parts(request) {
+				wantTotals.Add(ledger.DimensionsOf(part, ledger.ByKey), counts, 1)
+			}
 		}
 	}
 	slices.SortFunc(want, func(a, b *match.Request) int { return ledger.Compare(a.ID, b.ID) })
@@ -196,4 +200,15 @@ func recurring(random *rand.Rand) (all []*sighting.Sighting) {
 		}
 	}
 	return all
+}
+
+func orderDoesNotMatterForTrafficOfEveryKind(t *testing.T, k kind) {
+	for seed := range k.seeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 11))
+			traffic := traffictest.Generate(random, 60, 2*time.Minute)
+			lost := func(*sighting.Sighting) bool { return seed%2 == 1 && random.IntN(6) == 0 }
+			requireSameLedger(t, k.open(t), random, slices.DeleteFunc(traffic.Sightings, lost))
+		})
+	}
 }

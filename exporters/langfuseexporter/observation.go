@@ -26,8 +26,8 @@ func mapSpan(span ptrace.Span) {
 		attrs.PutStr(observationType, "span")
 		hideUsage(attrs)
 		hideModel(attrs)
-	case has(attrs, attr.UsageOwner):
-		// An application's span around a call keeps its type, unless that makes it a second generation.
+	case has(attrs, attr.UsageOwner), has(attrs, attr.Dialect):
+		// An application's span around a call, or a router's, keeps its type, unless that makes it a second generation.
 		if claimsGeneration(attrs) {
 			attrs.PutStr(observationType, "span")
 		}

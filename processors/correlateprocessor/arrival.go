@@ -44,13 +44,22 @@ func describe(td ptrace.Traces, batch []byte, now time.Time) []arrival {
 func (s *heldSpan) read(resource pcommon.Resource, span ptrace.Span, texts sharedTexts, scratch *sighting.Caller) {
 	s.key, s.id, s.parent = keyOf(sighting.IDOf(span)), span.SpanID(), span.ParentSpanID()
 	s.mustBeSeen = mustBeSeen(span)
-	if s.sighting = sighting.FromSpan(resource, span); s.sighting != nil {
-		texts.share((*string)(&s.sighting.Source), &s.sighting.Model, &s.sighting.PublicModel, &s.sighting.Provider, &s.sighting.Service, &s.sighting.Replica)
+	role := attr.RoleOf(span)
+	// A root gives its team to the call when they leave together, so the index needs no sighting of it.
+	if role != attr.RoleOther && role != attr.RoleGateway {
+		s.sighting = sighting.FromSpan(resource, span)
+		texts.share((*string)(&s.sighting.Source), &s.sighting.Model, &s.sighting.PublicModel, &s.sighting.Provider, &s.sighting.Endpoint, &s.sighting.Service, &s.sighting.Replica)
 		texts.shareCaller(&s.sighting.Caller)
 		return
 	}
-	s.gateway = attr.RoleOf(span) == attr.RoleGateway
-	s.server = s.gateway && span.Kind() == ptrace.SpanKindServer
+	switch {
+	case role == attr.RoleGateway && span.Kind() == ptrace.SpanKindServer:
+		s.kind = kindServer
+	case role == attr.RoleGateway:
+		s.kind = kindGateway
+	case attr.Str(span.Attributes(), attr.Dialect) != "":
+		s.kind = kindAuxiliary
+	}
 	if scratch.Read(span.Attributes()); !scratch.IsZero() {
 		s.delivery = &delivery{s.envelope, s.arrived, new(*scratch)}
 		texts.shareCaller(s.caller)

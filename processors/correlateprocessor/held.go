@@ -46,6 +46,18 @@ const (
 	stageReleased
 )
 
+// spanKind tells apart the spans without a sighting.
+type spanKind uint8
+
+const (
+	kindOther spanKind = iota
+	kindGateway
+	// kindServer is the gateway's span for a whole HTTP request.
+	kindServer
+	// kindAuxiliary is a stage below an engine span, or a router's span above one.
+	kindAuxiliary
+)
+
 // heldSpan is the index entry of a span in the log. It takes 64 bytes, and long calls keep a million of them.
 type heldSpan struct {
 	*delivery
@@ -58,8 +70,7 @@ type heldSpan struct {
 	length     uint32
 
 	stage stage
-	// gateway is set on the gateway's spans without a sighting, and server on its span for a whole HTTP request.
-	gateway, server bool
+	kind  spanKind
 	// mustBeSeen is set on a span that only the sampler itself can judge.
 	mustBeSeen bool
 }
@@ -74,11 +85,13 @@ type delivery struct {
 
 func (s *heldSpan) released() bool { return s.stage == stageReleased }
 
+func (s *heldSpan) server() bool { return s.kind == kindServer }
+
 func (s *heldSpan) role() attr.Role {
 	switch {
 	case s.sighting != nil:
 		return s.sighting.Role
-	case s.gateway:
+	case s.kind == kindGateway, s.server():
 		return attr.RoleGateway
 	}
 	return attr.RoleOther

@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/gputoll/gputoll/internal/disk/seglog"
+	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
@@ -56,14 +57,16 @@ func newMemory(now time.Time) *memory {
 	return &memory{epoch: now, unwritten: make(map[uint64]string), byKey: make(map[match.Key]uint64)}
 }
 
-// traceKey is the key of the calls that left in a trace. It is not stored.
+// traceKey is the key of the calls that left in a trace, or whose engine spans came from it. It is not stored.
 func traceKey(trace pcommon.TraceID) match.Key { return match.Key(xxhash.Sum64(trace[:])) }
 
 // keysOf returns the keys under which a call that left in the trace is remembered.
 func keysOf(trace pcommon.TraceID, sightings []*sighting.Sighting, calls ...*match.Call) []match.Key {
 	keys := append(make([]match.Key, 0, 12), traceKey(trace))
 	for _, s := range sightings {
-		keys = match.AppendKeys(keys, s)
+		if keys = match.AppendKeys(keys, s); s.Role == attr.RoleEngine && s.Trace != trace {
+			keys = append(keys, traceKey(s.Trace)) // for the spans around it that come late
+		}
 	}
 	for _, call := range calls {
 		keys = call.AppendNearKeys(keys)

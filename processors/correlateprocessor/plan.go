@@ -32,8 +32,8 @@ type spanRelease struct {
 	due *dueCall
 	// duplicate is set for a second report and its raw span, which are not exported.
 	duplicate bool
-	// moves is set for spans that go under the call's lead span.
-	moves bool
+	// moves is set for spans that go to the call's trace, and under its lead span unless keepsParent is set too.
+	moves, keepsParent bool
 	// around is set for the spans above a gateway call.
 	around bool
 }
@@ -55,6 +55,8 @@ type planner struct {
 	releases map[pcommon.TraceID]*traceRelease
 	// anchors lead from a trace's spans to the calls that they hang from or above.
 	anchors map[*heldTrace][]anchor
+	// auxiliary has the traces with routers' spans or engines' stages whose engine spans are leaving.
+	auxiliary map[*heldTrace]*auxiliaryTree
 
 	tree    spanTree
 	encoded []byte
@@ -71,13 +73,14 @@ type anchor struct {
 func (c *correlator) plan(now time.Time) ([]*traceRelease, error) {
 	p := &planner{
 		config: c.config, now: now, held: c.held, recall: c.memory.recall(),
-		releases: make(map[pcommon.TraceID]*traceRelease), anchors: make(map[*heldTrace][]anchor),
+		releases: make(map[pcommon.TraceID]*traceRelease), anchors: make(map[*heldTrace][]anchor), auxiliary: make(map[*heldTrace]*auxiliaryTree),
 	}
 	if err := p.planCalls(); err != nil {
 		return nil, err
 	}
 	for _, trace := range c.held.traces {
-		if trace.early || !now.Before(trace.revisit) || len(p.anchors[trace]) > 0 {
+		if trace.early || !now.Before(trace.revisit) || len(p.anchors[trace]) > 0 || p.auxiliary[trace] != nil {
+			p.planAuxiliary(trace)
 			p.planRest(trace)
 		}
 	}
@@ -175,6 +178,7 @@ func (p *planner) planCall(call *match.Call, spans []*heldSpan, earlier []*relea
 		switch span.role() {
 		case attr.RoleEngine:
 			out.moves = due.Reported || span.sighting.Trace != due.Lead.Trace
+			out.keepsParent = p.claimAuxiliary(span, due.releasedCall)
 		case attr.RoleCall:
 			out.duplicate = span.sighting.Ref != due.Lead || (span.sighting != call.Report && call.Report.Ref == due.Lead)
 			p.anchors[span.trace] = append(p.anchors[span.trace], anchor{span.id, due.releasedCall, span.sighting.Ref != due.Lead})

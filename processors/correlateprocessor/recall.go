@@ -52,6 +52,18 @@ func (r *recall) latestOf(trace pcommon.TraceID, limit int) (calls []*releasedCa
 	return calls
 }
 
+// movedFrom returns the call that took all engine spans of a trace to another one, or nil.
+func (r *recall) movedFrom(trace pcommon.TraceID) (only *releasedCall) {
+	for number := range r.memory.with(traceKey(trace)) {
+		call := r.call(number)
+		if call == nil || call.Lead.Trace == trace || (only != nil && only.Lead != call.Lead) {
+			return nil
+		}
+		only = call
+	}
+	return only
+}
+
 // find implements match.Finder. A release is recalled whole.
 func (r *recall) find(wants []match.Want) ([]*sighting.Sighting, error) {
 	var found []*sighting.Sighting

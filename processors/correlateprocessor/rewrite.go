@@ -32,8 +32,10 @@ func (s spanRelease) rewrite(span ptrace.Span, continued bool) {
 	}
 	if s.moves {
 		attrs.PutStr(attr.OriginalTraceID, span.TraceID().String())
-		attr.PutStr(attrs, attr.OriginalParentID, span.ParentSpanID().String())
 		span.SetTraceID(s.call.Lead.Trace)
+	}
+	if s.moves && !s.keepsParent {
+		attr.PutStr(attrs, attr.OriginalParentID, span.ParentSpanID().String())
 		span.SetParentSpanID(s.call.Lead.Span)
 	}
 	switch {
@@ -58,6 +60,8 @@ func (d *dueCall) describe(span ptrace.Span) {
 	attr.PutStr(attrs, attr.Model, r.Model)
 	attr.PutStr(attrs, attr.PublicModel, r.PublicModel)
 	attr.PutStr(attrs, attr.Provider, r.Provider)
+	attr.PutStr(attrs, attr.Endpoint, r.Endpoint)
+	attr.PutStr(attrs, attr.CallOutcome, string(r.Waste))
 	attr.PutStr(attrs, attr.CallID, r.CallID)
 	attr.PutStr(attrs, attr.LiteLLMTraceID, r.LiteLLMTraceID)
 	attr.PutStr(attrs, attr.CallEngine, r.Service)
@@ -75,7 +79,13 @@ func (d *dueCall) describe(span ptrace.Span) {
 	if !d.owns {
 		return
 	}
-	putTokens(attrs, d.Carried)
+	// Otherwise the prefill half has left alone, with its own usage.
+	if putTokens(attrs, d.Carried); r.Other.Service != "" && d.Carried == r.Tokens {
+		attrs.PutStr(attr.CallPrefillEngine, r.Other.Service)
+		attrs.PutInt(attr.CallPrefillInput, r.Other.Tokens.Input)
+		attrs.PutInt(attr.CallPrefillCached, r.Other.Tokens.Cached)
+		attrs.PutInt(attr.CallPrefillOutput, r.Other.Tokens.Output)
+	}
 	if r.GatewayCost > 0 {
 		attrs.PutDouble(attr.GatewayCost, r.GatewayCost.Dollars().InexactFloat64())
 	} else if r.Usage == match.UsageNone {

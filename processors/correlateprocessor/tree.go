@@ -70,9 +70,11 @@ func (p *planner) treeOf(trace *heldTrace) *spanTree {
 	return tree
 }
 
+// maxDepth also ends loops in bad data.
+const maxDepth = 64
+
 // climb follows parents to the call that a span belongs to. Without one it returns the topmost span reached.
 func (tree *spanTree) climb(span *heldSpan) (found anchor, top *heldSpan, busy bool) {
-	const maxDepth = 64 // also ends loops in bad data
 	for range maxDepth {
 		if a, ok := tree.anchors[span.id]; ok {
 			return a, span, false
@@ -81,11 +83,11 @@ func (tree *spanTree) climb(span *heldSpan) (found anchor, top *heldSpan, busy b
 			return anchor{}, span, true
 		}
 		// A request's own span hangs from the client's, as its neighbours' calls do.
-		if a, ok := tree.anchors[span.parent]; ok && !span.server {
+		if a, ok := tree.anchors[span.parent]; ok && !span.server() {
 			return a, span, false
 		}
 		parent := tree.spans[span.parent]
-		if parent == nil || span.server {
+		if parent == nil || span.server() {
 			break
 		}
 		span = parent
@@ -113,7 +115,7 @@ func (p *planner) planRest(trace *heldTrace) {
 		case busy, span.sighting != nil && !besideCall(span, top, found):
 		case found.call != nil, tree.latest != nil && (span.role() == attr.RoleOther || top.parent.IsEmpty()):
 			due = leaving || p.waited(span, p.config.Grace)
-		case top.server: // the request has ended without a call: it was refused
+		case top.server(): // the request has ended without a call: it was refused
 			due = p.waited(top, p.config.Grace)
 		}
 		if !due && !p.overdue(span) {
@@ -133,7 +135,7 @@ func (p *planner) planRest(trace *heldTrace) {
 // besideCall reports whether a note hangs from the request's span and so will never find a
 // parent call. LiteLLM writes it there whenever the call has a span of its own.
 func besideCall(span, top *heldSpan, found anchor) bool {
-	return span.role() == attr.RoleNote && (top.server || (found.call != nil && found.span == found.call.Parent))
+	return span.role() == attr.RoleNote && (top.server() || (found.call != nil && found.span == found.call.Parent))
 }
 
 func (p *planner) revisitFor(span, top *heldSpan) {

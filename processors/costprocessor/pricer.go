@@ -84,10 +84,14 @@ func price(tariff *pricing.Tariff, span ptrace.Span) pricing.State {
 	}
 	engine := attr.Str(attrs, attr.CallEngine)
 	ended := span.EndTimestamp().AsTime()
-	charge := tariff.Price(pricing.Subject{
+	charge := tariff.PriceRequest(&match.Request{
+		ID: sighting.IDOf(span), Tokens: tokens, GatewayCost: gatewayCost, Endpoint: attr.Str(attrs, attr.Endpoint),
 		Model: attr.Str(attrs, attr.Model), PublicModel: attr.Str(attrs, attr.PublicModel), Provider: attr.Str(attrs, attr.Provider),
-		Service: engine, Served: engine != "" || attr.Str(attrs, attr.UsageSource) == string(match.UsageEngine), GatewayPriced: gatewayCost > 0,
-	}, tokens, ended)
+		Service: engine, Served: engine != "" || attr.Str(attrs, attr.UsageSource) == string(match.UsageEngine),
+		Other: match.Share{Service: attr.Str(attrs, attr.CallPrefillEngine), Tokens: sighting.Tokens{
+			Input: attr.Int(attrs, attr.CallPrefillInput), Cached: attr.Int(attrs, attr.CallPrefillCached), Output: attr.Int(attrs, attr.CallPrefillOutput),
+		}},
+	})
 
 	switch {
 	case attr.Str(attrs, attr.UsageSource) == string(match.UsageNone):

@@ -14,6 +14,9 @@ const (
 	requestModel
 	responseModel
 	provider
+	endpoint
+	port
+	ending
 	callType
 	stream
 	inputTokens
@@ -45,6 +48,8 @@ var gatewayPaths = [fieldCount][]string{
 	requestModel:  {"gen_ai.request.model", "llm.model_name"},
 	responseModel: {"gen_ai.response.model", "llm.response.model"},
 	provider:      {attr.Provider, "gen_ai.system", "llm.provider"},
+	endpoint:      {"hidden_params/api_base", observed + "api_base", "server.address"},
+	port:          {"server.port"},
 	callType:      {"llm.request.type", "litellm.call_type", attr.Operation},
 	stream:        {attr.Stream, "litellm.request.streaming", "llm.is_streaming"},
 
@@ -116,11 +121,17 @@ var notePaths = [fieldCount][]string{
 	responseID: {"hidden_params/received_model_id"},
 	callID:     {"hidden_params/litellm_call_id"},
 	tags:       {"tags"},
+	ending:     {"client_disconnected"},
+	// After a fallback, these are those of the deployment that answered.
+	provider:    {"hidden_params/custom_llm_provider"},
+	endpoint:    {"hidden_params/api_base"},
+	gatewayCost: {"hidden_params/response_cost"},
 }
 
-// enginePaths cover vLLM V0 and V1, and the names that SGLang adds.
+// enginePaths cover every engine.
 var enginePaths = [fieldCount][]string{
 	responseID:   {attr.EngineRequestID},
+	ending:       {"gen_ai.response.finish_reasons"},
 	servedModel:  {"gen_ai.request.model", "gen_ai.response.model"},
 	inputTokens:  {attr.InputTokens, "gen_ai.usage.prompt_tokens"},
 	outputTokens: {attr.OutputTokens, "gen_ai.usage.completion_tokens"},

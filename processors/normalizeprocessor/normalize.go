@@ -3,6 +3,7 @@ package normalizeprocessor
 import (
 	"cmp"
 	"context"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,16 +14,17 @@ import (
 
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/calltype"
+	"github.com/gputoll/gputoll/internal/model/engine"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 func normalizeTraces(_ context.Context, td ptrace.Traces) (ptrace.Traces, error) {
 	for _, rs := range td.ResourceSpans().All() {
 		for _, ss := range rs.ScopeSpans().All() {
-			liteLLMTracer := fromLiteLLM(rs.Resource(), ss.Scope())
+			liteLLMTracer, writer := fromLiteLLM(rs.Resource(), ss.Scope()), engine.OfScope(ss.Scope().Name())
 			for _, span := range ss.Spans().All() {
 				if attr.RoleOf(span) == attr.RoleOther || holdsClientKeys(span.Attributes()) {
-					normalize(span, liteLLMTracer)
+					normalize(span, liteLLMTracer, writer)
 				}
 			}
 		}
@@ -52,18 +54,26 @@ func rawName(key string) string {
 	if strings.HasPrefix(key, "metadata.user_api_key_") {
 		return key
 	}
-	return rawField(key)
+	_, field := cutRawKey(key)
+	return field
 }
 
-func normalize(span ptrace.Span, liteLLMTracer bool) {
+// normalize takes the engine that the span's scope names, if any.
+func normalize(span ptrace.Span, liteLLMTracer bool, writer *engine.Engine) {
 	role, source := recognize(span, liteLLMTracer)
 	attrs := span.Attributes()
 	var f facts
 	switch role {
 	case attr.RoleOther:
+		if writer != nil { // a stage of an engine's work, or a router's span
+			attrs.PutStr(attr.Dialect, writer.Dialect)
+		}
 		return
 	case attr.RoleEngine:
-		f.read(attrs, engineTree, sameName)
+		source = sighting.Source(cmp.Or(writer, engine.Default()).Dialect)
+		if f.read(attrs, engineTree, sameName); strings.Contains(f.text[ending], engine.Aborted) {
+			attrs.PutStr(attr.ErrorType, engine.Aborted)
+		}
 		f.put(attrs, attr.EngineRequestID, responseID)
 		f.put(attrs, attr.Model, servedModel)
 		f.putTokens(attrs)
@@ -78,13 +88,19 @@ func normalize(span ptrace.Span, liteLLMTracer bool) {
 		f.putCaller(attrs)
 		f.put(attrs, attr.ResponseID, responseID)
 		f.put(attrs, attr.Model, servedModel)
+		attr.PutStr(attrs, attr.Provider, rawProvider(attrs))
 		f.putTokens(attrs)
 	case attr.RoleNote:
 		attrs.RemoveIf(func(key string, _ pcommon.Value) bool { return isReserved(key) })
 		f.read(attrs, noteTree, sameName)
 		f.put(attrs, attr.ResponseID, responseID)
 		f.put(attrs, attr.CallID, callID)
+		f.put(attrs, attr.Provider, provider)
+		f.putDeployment(attrs)
 		f.putCaller(attrs)
+		if attrs.Remove(attr.ErrorType); strings.EqualFold(f.text[ending], "true") {
+			attrs.PutStr(attr.ErrorType, calltype.Disconnected)
+		}
 	case attr.RoleGateway:
 		f.read(attrs, gatewayTree, sameName)
 		f.putCaller(attrs)
@@ -115,10 +131,7 @@ func (f *facts) putCall(span ptrace.Span, source sighting.Source) {
 		attrs.PutBool(attr.Stream, streaming)
 	}
 	f.putTokens(attrs)
-	// A cost of 0 is kept: it shows a model without a price, which a span with no cost at all does not.
-	if dollars, err := strconv.ParseFloat(f.text[gatewayCost], 64); err == nil && (dollars == 0 || sighting.NanoUSDOf(dollars) > 0) {
-		attrs.PutDouble(attr.GatewayCost, dollars)
-	}
+	f.putDeployment(attrs)
 	if isHit || f.text[cacheKey] != "" || strings.EqualFold(f.text[cacheHit], "true") {
 		attrs.PutBool(attr.GatewayCacheHit, true)
 	}
@@ -126,6 +139,29 @@ func (f *facts) putCall(span ptrace.Span, source sighting.Source) {
 	if at, err := time.Parse(time.RFC3339Nano, strings.Trim(f.text[completionStart], `"`)); err == nil && attr.Bool(attrs, attr.Stream) {
 		attr.PutDuration(attrs, attr.FirstChunkTime, at.Sub(span.StartTimestamp().AsTime()))
 	}
+}
+
+// putDeployment writes where the call went, and what the gateway charges there.
+func (f *facts) putDeployment(attrs pcommon.Map) {
+	if host := f.text[endpoint]; host != "" && f.text[port] != "" && !strings.Contains(host, "/") {
+		f.text[endpoint] = net.JoinHostPort(host, f.text[port])
+	}
+	f.text[endpoint] = string(engine.ParseAddress(f.text[endpoint]))
+	f.put(attrs, attr.Endpoint, endpoint)
+	// A cost of 0 is kept: it shows a model without a price, which a span with no cost at all does not.
+	if dollars, err := strconv.ParseFloat(f.text[gatewayCost], 64); err == nil && (dollars == 0 || sighting.NanoUSDOf(dollars) > 0) {
+		attrs.PutDouble(attr.GatewayCost, dollars)
+	}
+}
+
+// rawProvider is the one that answered, which the raw child has in its attributes' names.
+func rawProvider(attrs pcommon.Map) string {
+	for key := range attrs.All() {
+		if provider, field := cutRawKey(key); field != "" && provider != "None" {
+			return sighting.Clip(provider)
+		}
+	}
+	return ""
 }
 
 // putModels tells the served name from the public one. The v1 callbacks put the
@@ -138,10 +174,10 @@ func (f *facts) putModels(attrs pcommon.Map, source sighting.Source) {
 	served = cmp.Or(served, public)
 	// A deployment's model begins with its provider. Any other name can begin like one, as openai/gpt-oss-120b does.
 	prefix, rest, found := strings.Cut(served, "/")
-	if found && (prefix == "hosted_vllm" || (served == f.text[servedModel] && prefix == cmp.Or(f.text[provider], prefix))) {
+	if found && (engine.IsProvider(prefix) || (served == f.text[servedModel] && prefix == cmp.Or(f.text[provider], prefix))) {
 		served, f.text[provider] = rest, cmp.Or(f.text[provider], prefix)
 	}
-	if public == served || public == f.text[provider]+"/"+served || public == "hosted_vllm/"+served {
+	if prefix, rest, _ := strings.Cut(public, "/"); public == served || (rest == served && (prefix == f.text[provider] || engine.IsProvider(prefix))) {
 		public = ""
 	}
 	attr.PutStr(attrs, attr.Model, sighting.Clip(served))

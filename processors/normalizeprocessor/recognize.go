@@ -9,6 +9,7 @@ import (
 
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/calltype"
+	"github.com/gputoll/gputoll/internal/model/engine"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
@@ -88,11 +89,11 @@ func clueOf(key string, value pcommon.Value) clue {
 	case strings.HasPrefix(key, "llm.token_count."):
 		return clueOpenInferenceUsage
 	}
-	switch field := rawField(key); {
+	switch provider, field := cutRawKey(key); {
 	case field == "":
 		return 0
 	// Applications make up llm.* names too, so these are the forms that only LiteLLM writes.
-	case field == "stringified_raw_response", strings.HasPrefix(key, "llm.hosted_vllm."), strings.HasPrefix(key, "llm.None."),
+	case field == "stringified_raw_response", engine.IsProvider(provider), provider == "None",
 		(field == "messages" || field == "choices") && strings.HasPrefix(value.Str(), "[{'"):
 		return clueRawField | clueRawBody
 	default:
@@ -100,19 +101,18 @@ func clueOf(key string, value pcommon.Value) clue {
 	}
 }
 
-// rawField returns the field of an llm.<provider>.<field> key, or "".
-func rawField(key string) string {
+// cutRawKey takes an llm.<provider>.<field> key apart. Both are "" for any other.
+func cutRawKey(key string) (provider, field string) {
 	rest, isLLM := strings.CutPrefix(key, "llm.")
 	if !isLLM {
-		return ""
+		return "", ""
 	}
-	provider, field, _ := strings.Cut(rest, ".")
-	switch provider {
+	switch provider, field, _ = strings.Cut(rest, "."); provider {
 	case "request", "response", "token_count", "cost", "usage", "input_messages", "output_messages",
 		"tools", "prompts", "prompt_template", "invocation_parameters":
-		return ""
+		return "", ""
 	}
-	return field
+	return provider, field
 }
 
 // fromLiteLLM reports whether LiteLLM's tracer made the spans. Its name can be
@@ -125,7 +125,7 @@ func fromLiteLLM(resource pcommon.Resource, scope pcommon.InstrumentationScope) 
 		attr.Str(resource.Attributes(), "telemetry.sdk.language") == "python"
 }
 
-// recognize returns the span's role and, for calls and engines, its dialect.
+// recognize returns the span's role and, for a call, its dialect.
 func recognize(span ptrace.Span, liteLLMTracer bool) (attr.Role, sighting.Source) {
 	var clues clue
 	for key, value := range span.Attributes().All() {
@@ -140,7 +140,7 @@ func recognize(span ptrace.Span, liteLLMTracer bool) (attr.Role, sighting.Source
 	case service && clues.any(clueHiddenParams|clueFlatMetadata):
 		return attr.RoleNote, ""
 	case clues.any(clueEngineLatency), !gateway && clues.all(clueEngineID|clueGenAIUsage):
-		return attr.RoleEngine, sighting.SourceVLLM
+		return attr.RoleEngine, ""
 	case !gateway:
 		return attr.RoleOther, ""
 	case service, runsNoModel(span.Attributes()):

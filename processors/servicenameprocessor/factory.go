@@ -11,13 +11,14 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/processor/processorhelper"
 
+	"github.com/gputoll/gputoll/internal/model/engine"
 	"github.com/gputoll/gputoll/processors/servicenameprocessor/internal/metadata"
 )
 
 // NewFactory returns the factory of llm_service_name.
 func NewFactory() processor.Factory {
 	return processor.NewFactory(metadata.Type,
-		func() component.Config { return &Config{Default: "vllm"} },
+		func() component.Config { return &Config{Default: engine.Default().Dialect} },
 		processor.WithTraces(createTraces, metadata.TracesStability))
 }
 

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/engine"
 	"github.com/gputoll/gputoll/internal/model/glob"
 )
 
@@ -47,7 +48,7 @@ func (n *namer) nameTraces(ctx context.Context, td ptrace.Traces) (ptrace.Traces
 	return td, nil
 }
 
-// name returns "" for a nameless application, which is better left so than called vllm.
+// name returns "" for a nameless application, which is better left so than called an engine.
 func (n *namer) name(rs ptrace.ResourceSpans, sender netip.Addr) string {
 	attrs := rs.Resource().Attributes()
 	for i, rule := range n.config.Rules {
@@ -76,11 +77,13 @@ func hasAll(attrs pcommon.Map, patterns map[string]string) bool {
 }
 
 func isEngine(rs ptrace.ResourceSpans) bool {
-	if _, ok := rs.Resource().Attributes().Get("vllm.instrumenting_module_name"); ok {
-		return true
+	for _, known := range engine.All {
+		if _, ok := rs.Resource().Attributes().Get(known.ResourceKey); ok && known.ResourceKey != "" {
+			return true
+		}
 	}
 	for _, ss := range rs.ScopeSpans().All() {
-		if strings.HasPrefix(ss.Scope().Name(), "vllm") {
+		if engine.OfScope(ss.Scope().Name()) != nil {
 			return true
 		}
 		for _, span := range ss.Spans().All() {

@@ -73,7 +73,7 @@ func (s *Summary) count(r *match.Request, sign int64) {
 	}
 	end := time.Unix(0, r.End)
 	month, tariff, closed := s.monthAt(end)
-	charge := tariff.Price(pricing.SubjectOf(r), r.Tokens, end)
+	charge := tariff.PriceRequest(r)
 	add := func(c *costapi.Change) {
 		c.Requests += sign * requestlog.CountsOf(r).Requests
 		c.InputTokens += sign * r.Tokens.Input

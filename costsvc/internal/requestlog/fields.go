@@ -52,6 +52,7 @@ var Fields = []*Field{
 	{Column: "public_model", Name: "public_model", text: func(r *Row) *string { return &r.PublicModel }},
 	{Column: "provider", Name: "provider", text: func(r *Row) *string { return &r.Provider }},
 	{Column: "service", Name: "engine", Dimension: true, text: func(r *Row) *string { return &r.Service }},
+	{Column: "endpoint", Name: "endpoint", text: func(r *Row) *string { return &r.Endpoint }},
 	{Column: "served", flag: func(r *Row) *bool { return &r.Served }},
 	{Column: "gateway", flag: func(r *Row) *bool { return &r.Gateway }},
 	{Column: "gateway_priced", flag: func(r *Row) *bool { return &r.GatewayPriced }},
@@ -75,6 +76,7 @@ var Fields = []*Field{
 	{Column: "tags", Name: "tags", Grain: ByRequest, list: func(r *Row) *[]string { return &r.Caller.Tags }},
 	{Column: "instance", Name: "replica", Grain: ByRequest, Dimension: true, fallback: "service", text: func(r *Row) *string { return &r.Replica }},
 	{Column: "status", Name: "status", Grain: ByRequest, Dimension: true, text: func(r *Row) *string { return (*string)(&r.Status) }},
+	{Column: "waste", Name: "outcome", Grain: ByRequest, Dimension: true, fallback: "status", text: func(r *Row) *string { return (*string)(&r.Waste) }},
 	{Column: "error_type", Name: "error_type", Grain: ByRequest, text: func(r *Row) *string { return &r.ErrorType }},
 	{Column: "retried", Name: "retried", Grain: ByRequest, flag: func(r *Row) *bool { return &r.Retried }},
 	{Column: "rule", Name: "match_rule", Grain: ByRequest, text: func(r *Row) *string { return (*string)(&r.Rule) }},
@@ -86,6 +88,13 @@ var Fields = []*Field{
 	{Column: "decode_ns", Grain: ByRequest, number: func(r *Row) *int64 { return (*int64)(&r.Timings.Decode) }},
 	{Column: "per_token_ns", Grain: ByRequest, number: func(r *Row) *int64 { return (*int64)(&r.PerToken) }},
 	{Column: "first_token_at_ns", Grain: ByRequest, number: func(r *Row) *int64 { return &r.FirstTokenAt }},
+
+	{Column: "is_prefill", Grain: ByRequest, flag: func(r *Row) *bool { return &r.IsPrefill }},
+	{Column: "other_service", Name: "prefill_engine", Grain: ByRequest, text: func(r *Row) *string { return &r.Other.Service }},
+	{Column: "other_instance", Grain: ByRequest, text: func(r *Row) *string { return &r.Other.Replica }},
+	{Column: "other_input_tokens", Grain: ByRequest, number: func(r *Row) *int64 { return &r.Other.Tokens.Input }},
+	{Column: "other_cached_tokens", Grain: ByRequest, number: func(r *Row) *int64 { return &r.Other.Tokens.Cached }},
+	{Column: "other_output_tokens", Grain: ByRequest, number: func(r *Row) *int64 { return &r.Other.Tokens.Output }},
 
 	{Column: "requests", Name: "requests", Summed: true, number: func(r *Row) *int64 { return &r.Counts.Requests }},
 	{Column: "failed", Name: "failed_attempts", Summed: true, number: func(r *Row) *int64 { return &r.Counts.Failed }},
@@ -120,7 +129,7 @@ var (
 		ByKey:  Where(func(f *Field) bool { return !f.Summed && f.Grain <= ByKey }),
 	}
 	// SubjectFields decide a request's price, and payerFields who pays it.
-	SubjectFields = columns("model", "public_model", "provider", "service", "served", "gateway_priced")
+	SubjectFields = columns("model", "public_model", "provider", "service", "endpoint", "served", "gateway_priced")
 	payerFields   = columns("team", "team_alias", "gateway")
 )
 

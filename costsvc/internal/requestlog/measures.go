@@ -43,9 +43,9 @@ func (p *plan) measure(m Measure, in period) string {
 	case Duration:
 		return "r.ended_ns - r.started_ns"
 	case Tokens:
-		return fmt.Sprintf("CASE WHEN r.usage <> '%s' THEN r.input_tokens + r.output_tokens END", match.UsageMissing)
+		return fmt.Sprintf("CASE WHEN r.usage <> '%s' THEN r.input_tokens + r.output_tokens + r.other_input_tokens + r.other_output_tokens END", match.UsageMissing)
 	case Cost:
-		return requestCost(p.byPrice(in, func(c pricing.Charge) string {
+		return requestCost(ofBoth(p.byPrice(in, func(c pricing.Charge) string {
 			switch {
 			case c.Rates == nil:
 				return "NULL"
@@ -54,7 +54,7 @@ func (p *plan) measure(m Measure, in period) string {
 			default:
 				return tokenCost(perToken(c.Rates.Input), perToken(c.Rates.CachedInput), perToken(*c.Rates.Output))
 			}
-		}, "NULL"))
+		}, "NULL")))
 	default:
 		return fmt.Sprintf("nullif(r.%s_ns, 0)", m)
 	}

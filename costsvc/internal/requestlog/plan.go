@@ -141,8 +141,8 @@ func across(periods []period, each func(period) string) string {
 	return "CASE" + cases.String() + " ELSE " + last + " END"
 }
 
-// conditions are those of the filters and thresholds.
-func (p *plan) conditions(periods []period) (all []string) {
+// filterConditions hold of a row. Where two engines served a request, that is one's part.
+func (p *plan) filterConditions(periods []period) (all []string) {
 	for i, d := range p.filters {
 		all = append(all, across(periods, func(in period) string {
 			var alternatives []string
@@ -156,6 +156,11 @@ func (p *plan) conditions(periods []period) (all []string) {
 			return anyOf(alternatives)
 		}))
 	}
+	return all
+}
+
+// thresholdConditions hold of a whole request.
+func (p *plan) thresholdConditions(periods []period) (all []string) {
 	for _, threshold := range p.Thresholds {
 		operator := ">="
 		if threshold.AtMost {

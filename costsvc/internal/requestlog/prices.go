@@ -134,6 +134,16 @@ func (l *Log) publish(ctx context.Context, subjects []*Row) error {
 	return nil
 }
 
+// Subjects returns those whose prices any replica has published, which it does before it stores their requests.
+func (l *Log) Subjects(ctx context.Context) (subjects []pricing.Subject, err error) {
+	var row Row
+	err = l.Query(ctx, union([]string{l.sql.Prices}, "SELECT DISTINCT "+List(`r."%"`, SubjectFields), ""), Pointers(SubjectFields, &row), func() error {
+		subjects = append(subjects, row.Subject())
+		return nil
+	})
+	return subjects, err
+}
+
 func (l *Log) storedPrices(ctx context.Context) (map[pricing.Subject][]Price, error) {
 	var row Row
 	var price Price

@@ -69,7 +69,7 @@ func (l *Log) Requests(ctx context.Context, query RequestsQuery, visit func(*mat
 	if p.Span.isEmpty() {
 		return nil
 	}
-	conditions, value, order := p.conditions(p.periods), "0", ""
+	conditions, value, order := append(p.thresholdConditions(p.periods), ofEither(allOf(p.filterConditions(p.periods)))), "0", ""
 	if query.Sort != "" {
 		value = p.measureAcross(p.periods, query.Sort)
 		if query.Descending {
@@ -81,7 +81,7 @@ func (l *Log) Requests(ctx context.Context, query RequestsQuery, visit func(*mat
 		conditions = append(conditions, fmt.Sprintf("(%s, r.ended_ns, r.started_ns, r.trace, r.span) > (%d, %d, %d, %s, %s)",
 			value, after.Value, after.End, after.Start, l.sql.Bytes(string(after.Trace[:])), l.sql.Bytes(string(after.Span[:]))))
 	}
-	tail := "WHERE " + allOf(conditions) + " ORDER BY " + order + "r.ended_ns, r.ordinal"
+	tail := "AND " + allOf(conditions) + " ORDER BY " + order + "r.ended_ns, r.ordinal"
 	if query.Limit > 0 {
 		tail += fmt.Sprintf(" LIMIT %d", query.Limit)
 	}
@@ -92,7 +92,7 @@ func (l *Log) rows(ctx context.Context, source, value, tail string, visit func(*
 	var row Row
 	var sorted int64
 	head := "SELECT " + List(`r."%"`, Fields) + ", " + fmt.Sprintf(l.sql.Int, value) + " AS sort_value"
-	return l.Query(ctx, union([]string{source}, head, tail), append(Pointers(Fields, &row), &sorted), func() error {
+	return l.Query(ctx, union([]string{source}, head, "WHERE "+isRequest+" "+tail), append(Pointers(Fields, &row), &sorted), func() error {
 		for _, list := range []*[]string{&row.OtherIDs, &row.Caller.Tags} {
 			if len(*list) == 0 {
 				*list = nil
@@ -136,7 +136,7 @@ func (l *Log) Find(ctx context.Context, id string, limit int) (found []*match.Re
 		for n < len(buckets) && buckets[n] > buckets[0]-reach {
 			n++
 		}
-		tail := fmt.Sprintf("WHERE %s ORDER BY r.ended_ns DESC, r.ordinal DESC LIMIT %d", anyOf(hasID), limit-len(found))
+		tail := fmt.Sprintf("AND %s ORDER BY r.ended_ns DESC, r.ordinal DESC LIMIT %d", anyOf(hasID), limit-len(found))
 		source := layout.Requests.Select(Span{buckets[n-1] * int64(BucketWidth), (buckets[0] + 1) * int64(BucketWidth)})
 		err = l.rows(ctx, source, "0", tail, func(r *match.Request, _ Position) error { found = append(found, r); return nil })
 		buckets = buckets[n:]

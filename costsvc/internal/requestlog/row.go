@@ -14,7 +14,9 @@ type Row struct {
 	// Ordinal tells apart the requests that ended in the same nanosecond.
 	Ordinal       int64
 	GatewayPriced bool
-	Counts        Counts
+	// IsPrefill marks the second row of a request that two engines served.
+	IsPrefill bool
+	Counts    Counts
 }
 
 // Subject returns what decides the row's price.
@@ -27,12 +29,14 @@ func (r *Row) Subject() pricing.Subject {
 // SetSubject is the inverse of Subject.
 func (r *Row) SetSubject(s pricing.Subject) {
 	r.Model, r.PublicModel, r.Provider, r.Service, r.Served, r.GatewayPriced = s.Model, s.PublicModel, s.Provider, s.Service, s.Served, s.GatewayPriced
+	r.Endpoint = s.Endpoint
 }
 
-// AsRequest returns a copy of the request, with the figures that are stored among its counts.
+// AsRequest returns a copy of the whole request, with the figures that are stored among its counts.
 func (r *Row) AsRequest() *match.Request {
 	request := r.Request
 	request.Tokens, request.GatewayCost, request.GatewayZero = r.Counts.Tokens, r.Counts.GatewayCost, r.Counts.GatewayZero > 0
+	request.Tokens.Add(r.Other.Tokens, 1)
 	return &request
 }
 
@@ -79,14 +83,18 @@ func (e *Encoder) Key(fields []*Field, r *Row) []byte {
 func AppendBatch(batch []byte, requests []*match.Request) []byte {
 	const sample = 256 // enough rows to tell how much room all need
 	var encoder Encoder
-	var row Row
+	row := Row{Ordinal: -1}
 	for i, request := range requests {
-		ordinal := int64(0)
-		if i > 0 && request.End == row.End {
-			ordinal = row.Ordinal + 1
+		isPrefill := false
+		for part, counts := range Parts(request) {
+			ordinal := int64(0)
+			if request.End == row.End {
+				ordinal = row.Ordinal + 1
+			}
+			row = Row{Request: *part, Ordinal: ordinal, GatewayPriced: pricing.SubjectOf(part).GatewayPriced, IsPrefill: isPrefill, Counts: counts}
+			batch, isPrefill = append(batch, encoder.Key(Fields, &row)...), true
 		}
-		row = Row{Request: *request, Ordinal: ordinal, GatewayPriced: pricing.SubjectOf(request).GatewayPriced, Counts: CountsOf(request)}
-		if batch = append(batch, encoder.Key(Fields, &row)...); i == sample {
+		if i == sample {
 			batch = slices.Grow(batch, len(batch)/sample*(len(requests)-i)*9/8)
 		}
 	}

@@ -23,7 +23,7 @@ type Dialect struct {
 	Hex, Time, List, Money string
 	// Ended is Time of a request's r.ended_ns, in the form by which the store finds a range soonest.
 	Ended string
-	// JoinPrices joins the price p that holds at r.ended_ns, given Prices and the condition that their subjects are equal.
+	// JoinPrices joins the price that holds at r.ended_ns, given Prices, a name for it and the condition that their subjects are equal.
 	JoinPrices string
 	// Prices, Requests and Totals are the queries behind the views. Totals are by key and quarter of an hour.
 	Prices, Requests, Totals string

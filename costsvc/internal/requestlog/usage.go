@@ -123,7 +123,7 @@ func (g *grouping) query(ctx context.Context, periods []period, sources, more, a
 		names = append(names, "group_"+strconv.Itoa(i))
 		keys[i] += " AS " + names[i]
 	}
-	tail := joins + " WHERE " + allOf(g.conditions(periods))
+	tail := joins + " WHERE " + allOf(append(g.filterConditions(periods), g.thresholdConditions(periods)...))
 	if len(names) > 0 {
 		tail += " GROUP BY " + strings.Join(names, ", ")
 	}
@@ -220,7 +220,7 @@ func (g *grouping) addPercentiles(ctx context.Context) error {
 	var destinations []any
 	lists := make([]string, len(Latencies))
 	for i, m := range Latencies {
-		aggregates, destinations = append(aggregates, fmt.Sprintf(g.sql.Percentiles, g.measureAcross(g.periods, m))), append(destinations, &lists[i])
+		aggregates, destinations = append(aggregates, fmt.Sprintf(g.sql.Percentiles, "CASE WHEN "+isRequest+" THEN "+g.measureAcross(g.periods, m)+" END")), append(destinations, &lists[i])
 	}
 	return g.query(ctx, g.periods, []string{g.layout.Requests.Select(g.Span)}, nil, aggregates, destinations, func() (err error) {
 		if row := g.rows[g.key()]; row != nil { // otherwise its requests were settled after the sums were read

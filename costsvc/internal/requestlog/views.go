@@ -48,17 +48,28 @@ func (d *Dialect) hexOrEmpty(name string, size int) string {
 
 // Views returns the public views.
 func (d *Dialect) Views() []View {
-	priced := " " + fmt.Sprintf(d.JoinPrices, d.Prices, join(`r."%" = p."%"`, SubjectFields, " AND "))
+	priced := d.joinPrices("p")
+	bothPriced := priced + otherColumns.Replace(d.joinPrices("o")) + " WHERE " + isRequest
 	return []View{
-		{"gputoll_request_log", d.requestColumns().from(d.Requests) + priced},
+		{"gputoll_request_log", d.requestColumns().from(d.Requests) + bothPriced},
 		{"gputoll_usage_totals", d.totalColumns().from(d.Totals) + priced},
 		{"gputoll_prices", d.priceColumns().from(d.Prices)},
 	}
 }
 
+func (d *Dialect) joinPrices(as string) string {
+	return " " + fmt.Sprintf(d.JoinPrices, d.Prices, as, join(`r."%" = `+as+`."%"`, SubjectFields, " AND "))
+}
+
 // rate is NULL also where a join found no price and, as ClickHouse does, filled in zeros.
-func rate(name string) string {
-	return fmt.Sprintf("CASE WHEN p.pricing = '%s' THEN nullif(p.%s, %d) END", pricing.Priced, name, NoRate)
+func rate(name string) string { return rateIn("p", name) }
+
+func rateIn(price, name string) string {
+	return fmt.Sprintf("CASE WHEN %s.pricing = '%s' THEN nullif(%[1]s.%[3]s, %d) END", price, pricing.Priced, name, NoRate)
+}
+
+func costIn(price string) string {
+	return tokenCost(rateIn(price, "input_rate"), rateIn(price, "cached_rate"), rateIn(price, "output_rate"))
 }
 
 const nanoDecimals = 9
@@ -67,7 +78,13 @@ func (d *Dialect) requestColumns() (s selectList) {
 	s.add("ended", "%s", d.Ended)
 	s.add("started", d.Time, "r.started_ns")
 	s.add("ended_ns", "r.ended_ns")
-	s.addFields(d, Fields)
+	for _, f := range Fields {
+		if other := otherColumns.Replace(column(f.Column)); f.Summed && other != column(f.Column) {
+			s.add(f.Name, "%s + %s", column(f.Column), other)
+		} else {
+			s.addFields(d, []*Field{f})
+		}
+	}
 	// A spend-log row has no trace, and its key is no span id.
 	s.add("span_id", "CASE WHEN %s = '' THEN '' ELSE %s END", d.hexOrEmpty("trace", len(Row{}.Trace)), d.hexOrEmpty("span", len(Row{}.Span)))
 	s.add("duration_ms", "(r.ended_ns - r.started_ns) / 1e6")
@@ -75,9 +92,11 @@ func (d *Dialect) requestColumns() (s selectList) {
 		s.add(phase+"_ms", "nullif(r.%s_ns, 0) / 1e6", phase)
 	}
 	s.add("pool", "coalesce(p.pool, '')")
-	s.add("pricing", "CASE WHEN r.usage = '%s' THEN '%s' WHEN p.pricing = '%[2]s' AND p.output_rate = %d AND r.output_tokens > 0 THEN '%s' ELSE nullif(p.pricing, '') END",
-		match.UsageNone, pricing.Priced, NoRate, pricing.Unpriced)
-	s.addCost(d, requestCost(tokenCost(rate("input_rate"), rate("cached_rate"), rate("output_rate"))))
+	s.add("prefill_pool", "CASE WHEN %s THEN coalesce(o.pool, '') ELSE '' END", isSplit)
+	cost := costIn("p") + " + CASE WHEN " + isSplit + " THEN " + otherColumns.Replace(costIn("o")) + " ELSE 0 END"
+	s.add("pricing", "CASE WHEN r.usage = '%s' THEN '%s' WHEN p.pricing = '%[2]s' AND (%s) IS NULL THEN '%s' ELSE nullif(p.pricing, '') END",
+		match.UsageNone, pricing.Priced, cost, pricing.Unpriced)
+	s.addCost(d, requestCost(cost))
 	s.add("gateway_cost_usd", d.Money, "nullif(r.gateway_nano_usd, 0)", nanoDecimals)
 	return s
 }

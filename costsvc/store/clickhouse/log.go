@@ -19,7 +19,7 @@ var dialect = &requestlog.Dialect{
 
 	Hex: "lower(hex(%s))", List: "%s", Money: "toDecimal128(%s, %d) / toInt64(1e%[2]d)",
 	Time: "fromUnixTimestamp64Milli(intDiv(%s, 1000000), 'UTC')", Ended: "r.ended",
-	JoinPrices: "ASOF LEFT JOIN (%s) AS p ON %s AND r.ended_ns >= p.from_ns",
+	JoinPrices: "ASOF LEFT JOIN (%s) AS %s ON %s AND r.ended_ns >= %[2]s.from_ns",
 	Prices:     "SELECT " + requestlog.List(`"%"`, requestlog.SubjectFields) + ", " + pricesAs("prices.%s AS %[1]s") + " FROM gputoll_price_lists FINAL ARRAY JOIN prices",
 	Requests:   currentRequests("true"), Totals: quarterTotals(ledger.ByKey, "true"),
 }

@@ -26,7 +26,7 @@ var dialect = &requestlog.Dialect{
 	Hex: "lower(hex(%s))", List: "coalesce(%s, '[]')", Money: "(%s) / 1e%d",
 	Time:       timeText,
 	Ended:      fmt.Sprintf(timeText, "r.ended_ns"),
-	JoinPrices: "LEFT JOIN (%s) AS p ON %s AND p.from_ns <= r.ended_ns AND r.ended_ns < p.until_ns",
+	JoinPrices: "LEFT JOIN (%s) AS %s ON %s AND %[2]s.from_ns <= r.ended_ns AND r.ended_ns < %[2]s.until_ns",
 	Prices:     "SELECT * FROM prices", Requests: allRequests, Totals: quartersByKey.query(),
 }
 

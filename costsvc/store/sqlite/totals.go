@@ -96,9 +96,10 @@ func (w *writer) applyChanges(ctx context.Context, revision ledger.Cursor) error
 		if err := w.exec(ctx, addTotal, appendValues(args, sums)...); err != nil {
 			return err
 		}
-		// Every request counts as one or the other, so a row with neither is left by requests that have moved.
-		if counts.Requests < 0 || counts.Failed < 0 {
-			if err := w.exec(ctx, `DELETE FROM total_rows WHERE (grain, seconds, slot, dimensions_id, requests, failed) = (?, ?, ?, ?, 0, 0)`, args...); err != nil {
+		// Every row has one of these, so a total with none is left by requests that have moved.
+		if counts.Requests < 0 || counts.Failed < 0 || counts.Tokens.Total() < 0 {
+			const empty = `(grain, seconds, slot, dimensions_id, requests, failed, input_tokens + output_tokens) = (?, ?, ?, ?, 0, 0, 0)`
+			if err := w.exec(ctx, `DELETE FROM total_rows WHERE `+empty, args...); err != nil {
 				return err
 			}
 		}

@@ -38,6 +38,7 @@ const (
 	Model       = "gputoll.model.served"
 	PublicModel = "gputoll.model.public"
 	Provider    = "gen_ai.provider.name"
+	Endpoint    = "gputoll.endpoint"
 	Operation   = "gen_ai.operation.name"
 	Stream      = "gen_ai.request.stream"
 	ChoiceCount = "gen_ai.request.choice.count"
@@ -91,6 +92,13 @@ const (
 	CallPrefill      = "gputoll.call.prefill"
 	CallDecode       = "gputoll.call.decode"
 	CallPerToken     = "gputoll.call.time_per_output_token"
+	CallOutcome      = "gputoll.call.outcome"
+
+	// With prefill and decode apart, these are the first engine and its share of the usage.
+	CallPrefillEngine = "gputoll.call.prefill_engine"
+	CallPrefillInput  = "gputoll.call.prefill_engine.input_tokens"
+	CallPrefillCached = "gputoll.call.prefill_engine.cached_input_tokens"
+	CallPrefillOutput = "gputoll.call.prefill_engine.output_tokens"
 
 	// UsageOwner is true on the one span of a request that carries its usage,
 	// and false on spans that would otherwise count it again.

@@ -70,3 +70,14 @@ func CutCacheHit(id string) (original string, isHit bool) {
 
 // IsAutomaticTag reports whether LiteLLM added the tag by itself, for the client's program and its version.
 func IsAutomaticTag(tag string) bool { return strings.HasPrefix(tag, "User-Agent: ") }
+
+// Disconnected is LiteLLM's error class for a call whose client left. A spend-log row can have it and be a success.
+const Disconnected = "ClientDisconnected"
+
+// IsDisconnect reports whether an error type says that the client left.
+func IsDisconnect(errorType string) bool {
+	return strings.Contains(errorType, "ClientDisconnect") || strings.HasSuffix(errorType, "CancelledError")
+}
+
+// IsTimeout reports whether an error type says that the gateway gave up waiting.
+func IsTimeout(errorType string) bool { return strings.Contains(errorType, "Timeout") }

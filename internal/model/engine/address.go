@@ -24,7 +24,10 @@ var (
 
 // ParseAddress reads a URL, with or without its scheme. It returns "" for what has no host.
 func ParseAddress(text string) Address {
-	if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
+	if text = strings.TrimSpace(text); text == "" {
+		return ""
+	}
+	if !strings.Contains(text, "://") {
 		text = "//" + text
 	}
 	parsed, err := url.Parse(text)

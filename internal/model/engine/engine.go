@@ -45,6 +45,9 @@ const (
 	ResponsePrefix = "resp_"
 )
 
+// Aborted is the reason with which an engine ends a request that nobody waits for any more.
+const Aborted = "abort"
+
 // Default is the engine that is assumed where nothing tells.
 func Default() *Engine { return All[0] }
 
@@ -67,6 +70,11 @@ func OfScope(scope string) *Engine {
 // HasUnrelatedChoices reports whether the engine of a dialect gives each choice an id of its own.
 func HasUnrelatedChoices(dialect string) bool {
 	return find(func(e *Engine) bool { return e.UnrelatedChoices && e.Dialect == dialect }) != nil
+}
+
+// NamesRequests reports whether an engine gives whole requests ids like this one.
+func NamesRequests(id string) bool {
+	return find(func(e *Engine) bool { return hasAnyPrefix(id, e.IDPrefixes) }) != nil
 }
 
 // NumbersParts reports whether an engine appends a number to ids like this one.

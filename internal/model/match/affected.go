@@ -1,6 +1,7 @@
 package match
 
 import (
+	"iter"
 	"slices"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -36,19 +37,40 @@ type contest struct {
 	prompts map[int64]bool
 	// slots are stretches of Contest.
 	slots map[int64]bool
+	// running are the slots of time in which the calls and their engine spans ran.
+	running map[int64]bool
+}
+
+// slots yields those from the call's start to its end, and those of its engine spans.
+func (c *Call) slots() iter.Seq[int64] {
+	start, end := c.end, c.end
+	for _, s := range c.Sightings() {
+		start, end = min(start, s.Start), max(end, s.End)
+	}
+	return slotsOf(start, end)
+}
+
+// restsOnTime reports whether the weaker rules decide the call, by what else ran then.
+func (c *Call) restsOnTime() bool {
+	return c.Report == nil || c.lacksParts() || (!c.firm && !slices.ContainsFunc(c.ids, isEnginesID))
 }
 
 func (c *Call) hasRow() bool { return c.Has((*sighting.Sighting).IsRow) }
 
 func contestOf(changed, others []*Call) contest {
 	// Only what the others have is noted, since on a busy ledger they are the fewer.
-	c := contest{make(map[string]bool, len(others)), make(map[pcommon.TraceID]bool), make(map[int64]bool), make(map[int64]bool)}
+	c := contest{make(map[string]bool, len(others)), make(map[pcommon.TraceID]bool), make(map[int64]bool), make(map[int64]bool), make(map[int64]bool)}
 	for _, call := range others {
 		for _, id := range call.ids {
 			c.ids[id] = false
 		}
 		if call.Rule != ByResponseID && !call.holdsEngineID() || call.Report == nil {
 			c.prompts[call.prompt()] = false
+		}
+		if call.restsOnTime() {
+			for slot := range call.slots() {
+				c.running[slot] = false
+			}
 		}
 		if call.Rule != ByResponseID || call.hasRow() {
 			for _, s := range call.Sightings() {
@@ -59,6 +81,11 @@ func contestOf(changed, others []*Call) contest {
 	for _, call := range changed {
 		if c.slots[call.end/Contest] = true; len(c.prompts) > 0 {
 			note(c.prompts, call.prompt())
+		}
+		if len(c.running) > 0 {
+			for slot := range call.slots() {
+				note(c.running, slot)
+			}
 		}
 		if call.Report != nil && !call.Report.IsRow() {
 			note(c.traces, call.Report.Trace)
@@ -83,6 +110,13 @@ func note[K comparable](of map[K]bool, key K) {
 }
 
 func (c contest) reaches(call *Call) bool {
+	if call.restsOnTime() {
+		for slot := range call.slots() {
+			if c.running[slot] {
+				return true
+			}
+		}
+	}
 	reach := int64(1)
 	switch {
 	case slices.ContainsFunc(call.ids, func(id string) bool { return c.ids[id] }):

@@ -2,7 +2,9 @@ package match
 
 import (
 	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/engine"
 	"github.com/gputoll/gputoll/internal/model/sighting"
+	"slices"
 )
 
 // UsageSource says whose token counts a request carries.
@@ -27,9 +29,31 @@ type engineTally struct {
 	several bool
 	// gap is set when the ids or the choice count show that a span is missing.
 	gap bool
+	// exact is set when the engine itself counts the repeats among its cached tokens.
+	exact bool
+}
+
+func isUnrelatedChoice(span *sighting.Sighting) bool {
+	return span.Choices > 1 && isUnrelatedPart(span)
+}
+
+// tallyChoices adds up spans that share no id and all have one prompt.
+func tallyChoices(spans []*sighting.Sighting) engineTally {
+	sum := engineTally{several: true, exact: true}
+	var asked, seen int64
+	for _, span := range spans {
+		if sum.tokens.Add(span.Tokens, 1); span.Choices > 1 {
+			asked, seen = span.Choices, seen+1
+		}
+	}
+	sum.repeats, sum.gap = sum.tokens.Input-spans[0].Tokens.Input, seen < asked
+	return sum
 }
 
 func tally(spans []*sighting.Sighting) engineTally {
+	if slices.ContainsFunc(spans, isUnrelatedChoice) {
+		return tallyChoices(spans)
+	}
 	var sum engineTally
 	var prompts map[string]bool
 	lastChoice, lastPrompt := 0, 0
@@ -37,11 +61,11 @@ func tally(spans []*sighting.Sighting) engineTally {
 		sum.tokens.Add(span.Tokens, 1)
 		id := parseEngineID(span.ResponseID)
 		lastChoice = max(lastChoice, id.choiceIndex, int(span.Choices)-1)
-		if id.promptIndex != noIndex && hasPerPromptPrefix(id.prompt) {
+		if id.promptIndex != noIndex && engine.NumbersParts(id.prompt) {
 			lastPrompt = max(lastPrompt, id.promptIndex)
 			sum.several = true
 		}
-		sum.several = sum.several || id.choiceIndex != noIndex
+		sum.several = sum.several || id.choiceIndex != noIndex || isUnrelatedPart(span)
 		if len(spans) > 1 && id.prompt != "" {
 			if prompts == nil {
 				prompts = make(map[string]bool, len(spans))
@@ -116,6 +140,9 @@ func (c *Call) usage() (sighting.Tokens, UsageSource) {
 // cachedBeside adds the first prompt's prefix-cache hit, which the gateway tells, to the prompts that were counted again.
 // An older decode engine tells of the repeat itself, as all of the prompt or all but a token.
 func (t engineTally) cachedBeside(gateway sighting.Tokens) int64 {
+	if t.exact {
+		return t.repeats
+	}
 	if t.repeats > 0 && gateway.Cached >= t.tokens.Input-t.repeats-1 {
 		return max(t.repeats, gateway.Cached)
 	}

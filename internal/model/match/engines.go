@@ -32,6 +32,11 @@ func (g *group) add(span *sighting.Sighting) {
 
 func (g *group) has(fullID string) bool { return g.spans[0].ResponseID == fullID || g.laterIDs[fullID] }
 
+// isLeft reports whether the group has neither a call nor any that can still be its.
+func (g *group) isLeft() bool {
+	return g.call == nil && !slices.ContainsFunc(g.fits, func(c *Call) bool { return c.Rule == "" })
+}
+
 func (g *group) join(call *Call, rule Rule) {
 	g.call = call
 	call.Engines = append(call.Engines, g.spans...)
@@ -46,16 +51,14 @@ func matchEngines(calls []*Call, engines []*sighting.Sighting) []*Call {
 	byID := indexByID(calls)
 	groups := groupEngines(engines, byID)
 	matchByID(groups)
+	markFirm(calls)
 	markRepeats(calls, groups)
 
 	groups = slices.DeleteFunc(groups, func(g *group) bool { return g.call != nil })
 	if len(groups) == 0 {
 		return nil
 	}
-	open := slices.DeleteFunc(slices.Clone(calls), func(c *Call) bool { return c.Rule != "" || c.second || c.cacheHit() })
-	matchByTrace(groups, open)
-	matchByTokens(groups, open)
-	matchByEnd(groups, open)
+	matchWithoutID(groups, slices.DeleteFunc(slices.Clone(calls), func(c *Call) bool { return c.second || c.cacheHit() }))
 	return standAlone(groups)
 }
 
@@ -206,14 +209,20 @@ func markRepeats(calls []*Call, groups []*group) {
 	}
 }
 
-// lookBack is how long before the call an engine span with its id still matters.
+// lookBack is how long before the call an answer with its id makes it a cache hit.
 func (c *Call) lookBack() int64 {
 	if c.Rule == "" && !c.Report.Failed && !c.labelledHit() && c.end-c.Report.Start < quickCall {
 		return cacheLifetime
 	}
-	return clockSkew
+	return recentAnswer
 }
 
 func (c *Call) cacheHit() bool {
 	return c.Report != nil && len(c.Engines) == 0 && !c.failed() && !c.second && (c.labelledHit() || c.repeat)
+}
+
+func markFirm(calls []*Call) {
+	for _, call := range calls {
+		call.firm = call.Rule != ""
+	}
 }

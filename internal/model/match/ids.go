@@ -4,23 +4,19 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gputoll/gputoll/internal/model/engine"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
-
-// perPromptPrefixes are the vLLM APIs that append a number to the id for each prompt, turn or piece of audio, even a single one.
-var perPromptPrefixes = []string{"cmpl-", "embd-", "pool-", "score-", "rerank-", "classify-", responsePrefix, "transcribe-", "translate-"}
-
-func hasPerPromptPrefix(id string) bool {
-	return slices.ContainsFunc(perPromptPrefixes, func(prefix string) bool { return strings.HasPrefix(id, prefix) })
-}
 
 // isEnginesID reports whether only an engine can have made the id. LiteLLM makes response ids too.
 func isEnginesID(id string) bool {
-	return (strings.HasPrefix(id, "chatcmpl-") && !mayBeMadeUp(id)) || (hasPerPromptPrefix(id) && !strings.HasPrefix(id, responsePrefix))
+	return (engine.NamesRequests(id) && !mayBeMadeUp(id)) || (engine.NumbersParts(id) && !strings.HasPrefix(id, engine.ResponsePrefix))
 }
 
 // mayBeMadeUp reports whether a chat id has a UUID's dashes, as LiteLLM's own do. So has an engine's when a router names the request.
 func mayBeMadeUp(id string) bool {
-	return len(id) == len("chatcmpl-00000000-0000-0000-0000-000000000000") && strings.HasPrefix(id, "chatcmpl-") && strings.Count(id, "-") == 5
+	return len(id) == len(engine.ChatPrefix+"00000000-0000-0000-0000-000000000000") && strings.HasPrefix(id, engine.ChatPrefix) && strings.Count(id, "-") == 5
 }
 
 // noIndex stands for an index that an id does not have.
@@ -65,7 +61,7 @@ func (id engineID) candidates(buffer *[3]string) []string {
 	if id.full == "" {
 		return nil
 	}
-	if id.promptIndex != noIndex && hasPerPromptPrefix(id.prompt) {
+	if id.promptIndex != noIndex && engine.NumbersParts(id.prompt) {
 		*buffer = [...]string{id.base, id.prompt, id.full}
 	} else {
 		*buffer = [...]string{id.full, id.prompt, id.base}
@@ -75,8 +71,20 @@ func (id engineID) candidates(buffer *[3]string) []string {
 
 // likelyBase is the response id by the id's form alone, for when no call confirms a candidate.
 func (id engineID) likelyBase() string {
-	if hasPerPromptPrefix(id.prompt) {
+	if engine.NumbersParts(id.prompt) {
 		return id.base
 	}
 	return id.prompt
+}
+
+// isUnrelatedPart reports whether a span can be one of several of a call although its id does not say so:
+// a choice, the request that fills the cache for the choices, or one text of a batch of embeddings.
+func isUnrelatedPart(span *sighting.Sighting) bool {
+	return (span.Choices > 1 || span.Tokens.Output == 0) && engine.HasUnrelatedChoices(string(span.Source))
+}
+
+// isPart reports whether the span can be one of several prompts, turns or choices that only their call has the sum of.
+func isPart(span *sighting.Sighting) bool {
+	id := parseEngineID(span.ResponseID)
+	return (id.promptIndex != noIndex && engine.NumbersParts(id.prompt)) || isUnrelatedPart(span)
 }

@@ -1,7 +1,9 @@
 package match
 
 import (
+	"iter"
 	"slices"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -31,6 +33,8 @@ const (
 	saltCallTokens   Key = 0xc2b2ae3d27d4eb4f
 	saltEngineTokens Key = 0x165667b19e3779f9
 	saltRow          Key = 0x4b33a62ed433d4a3
+	saltRunning      Key = 0x3c79ac492ba7b653
+	saltEngineStart  Key = 0x1c69b3f74ac4ae35
 )
 
 func idKey(salt Key, id string) Key { return salt ^ Key(xxhash.Sum64String(id)) }
@@ -64,21 +68,38 @@ func AppendKeys(keys []Key, s *sighting.Sighting) []Key {
 	return keys
 }
 
-// AppendIndexedKeys is AppendKeys with those of token counts. So many sightings share these that only a finder that heeds a want's times can use them.
+// AppendIndexedKeys is AppendKeys with those of token counts and times. So many sightings share these that only a finder that heeds a want's times can use them.
 func AppendIndexedKeys(keys []Key, s *sighting.Sighting) []Key {
 	if s.Role == attr.RoleEngine {
-		keys = append(keys, engineTokensKey(s))
-	} else if s.Tokens.Input > 0 && !isEnginesID(s.ResponseID) {
-		keys = append(keys, inputKey(saltCallTokens, s.Tokens.Input))
+		keys = append(keys, engineTokensKey(s), saltEngineStart^Key(s.Start/slotWidth))
+	} else if s.Role != attr.RoleGateway && !isEnginesID(s.ResponseID) {
+		if s.Tokens.Input > 0 {
+			keys = append(keys, inputKey(saltCallTokens, s.Tokens.Input))
+		}
+		for slot := range slotsOf(s.Start, s.End) {
+			keys = append(keys, saltRunning^Key(slot))
+		}
 	}
 	return AppendKeys(keys, s)
+}
+
+// slotWidth is the unit of time in keys.
+const slotWidth = int64(10 * time.Second)
+
+// slotsOf yields those in which something ran, by any clock that is up to Near off.
+func slotsOf(start, end int64) iter.Seq[int64] {
+	return func(yield func(int64) bool) {
+		for slot := (max(start, end-longestCall) - Near) / slotWidth; slot <= (end+Near)/slotWidth && yield(slot); {
+			slot++
+		}
+	}
 }
 
 func inputKey(salt Key, tokens int64) Key { return salt ^ Key(tokens+1)*0x9fb21c651e98df25 }
 
 // engineTokensKey is that of the span's prompt. The spans of all batches share one, since their calls have only the sum.
 func engineTokensKey(s *sighting.Sighting) Key {
-	if id := parseEngineID(s.ResponseID); id.promptIndex != noIndex && hasPerPromptPrefix(id.prompt) {
+	if isPart(s) {
 		return saltEngineTokens
 	}
 	return inputKey(saltEngineTokens, s.Tokens.Input)

@@ -19,7 +19,11 @@ const (
 	// Near bounds the relations that rest on time as well as on a key: second reports and spend-log rows.
 	Near = int64(2 * time.Second)
 	// clockSkew is how far an engine's clock may be off for its ids to still match.
-	clockSkew = int64(5 * time.Minute)
+	clockSkew = int64(15 * time.Minute)
+	// tokenSkew is the same for token counts, which many more requests share.
+	tokenSkew = int64(time.Minute)
+	// recentAnswer is how long after the first answer any repeat counts as a cache hit.
+	recentAnswer = int64(5 * time.Minute)
 	// longestCall is LiteLLM's default request timeout of 6,000 s, rounded up.
 	longestCall = int64(2 * time.Hour)
 	// cacheLifetime is how long after the first answer a quick repeat counts as a cache hit.
@@ -62,10 +66,12 @@ type Call struct {
 	repeat bool
 	// second is set when the call only repeats what another reports: a fetch, or a gateway in front of another.
 	second bool
-	// notes stand beside the call's span, and tell of its caller.
+	// notes stand beside or above the call's span, and tell of its caller.
 	notes []*sighting.Sighting
 	// rank is the call's place among all, which breaks ties.
 	rank int
+	// firm is set when an id, a trace or equal counts at the same time gave the call engine spans.
+	firm bool
 	// sharesID is set when another call has one of its ids, and there are engine spans.
 	sharesID bool
 	// suspect is an engine span that may have served this call or another one.
@@ -90,7 +96,7 @@ func (c *Call) Sightings() []*sighting.Sighting {
 // Result is what Resolve made of a set of sightings.
 type Result struct {
 	Calls []*Call
-	// Orphans are raw and note spans whose call span is missing.
+	// Orphans are the spans of requests as a whole, and raw and note spans without a call span above them.
 	Orphans []*sighting.Sighting
 }
 
@@ -100,7 +106,7 @@ func Resolve(sightings []*sighting.Sighting) Result { return resolve(distinct(si
 
 // resolve takes what distinct returns.
 func resolve(sorted []*sighting.Sighting) Result {
-	var rows []*sighting.Sighting
+	var rows, roots []*sighting.Sighting
 	room := func(share int) []*sighting.Sighting { return make([]*sighting.Sighting, 0, len(sorted)/share+1) }
 	reports, children, engines := room(3), room(2), room(3)
 	for _, s := range sorted {
@@ -113,12 +119,14 @@ func resolve(sorted []*sighting.Sighting) Result {
 			}
 		case attr.RoleRaw, attr.RoleNote:
 			children = append(children, s)
+		case attr.RoleGateway:
+			roots = append(roots, s)
 		case attr.RoleEngine:
 			engines = append(engines, s)
 		}
 	}
 	calls, orphans := assemble(reports, children)
-	calls = mergeTwins(calls)
+	calls, orphans = mergeTwins(calls), append(orphans, roots...)
 	shareNotes(calls, orphans)
 	calls = joinRows(calls, rows)
 	calls = append(calls, matchEngines(slices.DeleteFunc(slices.Clone(calls), (*Call).isRead), engines)...)

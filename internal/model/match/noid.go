@@ -9,6 +9,16 @@ import (
 
 // These are the rules for engine spans that no response id joins to a call.
 
+// matchWithoutID tries the evidence from the strongest to the weakest.
+func matchWithoutID(groups []*group, calls []*Call) {
+	open := slices.DeleteFunc(slices.Clone(calls), func(c *Call) bool { return c.Rule != "" })
+	matchByTrace(groups, open)
+	matchByTokens(groups, open)
+	markFirm(open)
+	matchDespiteSkew(groups, slices.DeleteFunc(slices.Clone(open), func(c *Call) bool { return !c.seeksTokens() }))
+	matchByRoom(groups, slices.DeleteFunc(calls, (*Call).wentToVendor))
+}
+
 // accepts reports whether the call's ids leave room for the group.
 func (c *Call) accepts(g *group) bool { return g.base == "" || !c.holdsEngineID() }
 
@@ -42,9 +52,15 @@ func matchByTrace(groups []*group, open []*Call) {
 	}
 }
 
-// matchByTokens is rule 3: exactly one call has the same token counts and ended with the spans, or else ran while they did.
-func matchByTokens(groups []*group, open []*Call) {
-	type counts struct{ input, output int64 }
+// counts are the tokens of a call as its gateway reports them.
+type counts struct{ input, output int64 }
+
+func (g *group) counts() counts {
+	sum := tally(g.spans)
+	return counts{sum.tokens.Input - sum.repeats, sum.tokens.Output}
+}
+
+func indexByCounts(open []*Call) map[counts]byEnd {
 	byCounts := make(map[counts][]*Call)
 	for _, call := range open {
 		if tokens := call.gatewayTokens(); call.Rule == "" && tokens.Total() > 0 {
@@ -56,13 +72,18 @@ func matchByTokens(groups []*group, open []*Call) {
 	for key, calls := range byCounts {
 		indexes[key] = newByEnd(calls)
 	}
+	return indexes
+}
+
+// matchByTokens is rule 3: exactly one call has the same token counts and ended with the spans, or else ran while they did.
+func matchByTokens(groups []*group, open []*Call) {
+	indexes := indexByCounts(open)
 	closest := make(map[*Call]*group)
 	for _, g := range groups {
-		if g.call != nil {
+		if g.call != nil || isUnrelatedChoice(g.spans[0]) {
 			continue
 		}
-		sum := tally(g.spans)
-		calls := indexes[counts{sum.tokens.Input - sum.repeats, sum.tokens.Output}]
+		calls := indexes[g.counts()]
 		fits := slices.DeleteFunc(slices.Clone(calls.between(g.end-endSlack, g.end+endSlack)), func(c *Call) bool { return !c.accepts(g) })
 		if len(fits) == 0 {
 			fits = calls.during(g)
@@ -84,46 +105,48 @@ func matchByTokens(groups []*group, open []*Call) {
 // during returns the calls that can have been running while a group did: however much later they ended, and by a clock up to Near apart.
 func (index byEnd) during(g *group) (calls []*Call) {
 	for call := range index.enclosing(g, Near) {
-		if lastedAsLong := call.end-call.Report.Start >= g.end-g.start; lastedAsLong && !call.holdsEngineID() {
+		if call.outlasted(g) && !call.holdsEngineID() {
 			calls = append(calls, call)
 		}
 	}
 	return calls
 }
 
-// matchByEnd extends rule 3 to calls whose counts cannot agree: exactly one encloses the spans, ended with them and has room for their tokens.
-func matchByEnd(groups []*group, open []*Call) {
-	calls := newByEnd(slices.DeleteFunc(slices.Clone(open), func(c *Call) bool { return c.Rule != "" || c.failed() }))
+// outlasted holds of a call and its engine spans whatever their clocks say.
+func (c *Call) outlasted(g *group) bool { return c.end-c.Report.Start >= g.end-g.start }
+
+// seeksTokens reports whether only its token counts can still lead the call to its engine spans.
+func (c *Call) seeksTokens() bool {
+	return c.Rule == "" && !c.failed() && !c.holdsEngineID() && !c.wentToVendor()
+}
+
+// matchDespiteSkew gives what rule 3 left to the call with the same counts within tokenSkew.
+func matchDespiteSkew(groups []*group, open []*Call) {
+	indexes := indexByCounts(open)
 	claims := make(map[*Call][]*group)
 	for _, g := range groups {
-		if g.call != nil || len(g.fits) > 0 {
+		if !g.isLeft() || isUnrelatedChoice(g.spans[0]) {
 			continue
 		}
-		sum := tally(g.spans)
-		g.fits = slices.DeleteFunc(slices.Clone(calls.between(g.end, g.end+endSlack)), func(c *Call) bool {
-			return !c.accepts(g) || !c.encloses(g, 0) || !c.hasRoomFor(sum)
-		})
+		g.fits = nil
+		for _, call := range indexes[g.counts()].between(g.end-tokenSkew, g.end+tokenSkew) {
+			// Two tell as much as more: that there is no choosing.
+			if call.outlasted(g) {
+				if g.fits = append(g.fits, call); len(g.fits) == 2 {
+					break
+				}
+			}
+		}
 		if len(g.fits) == 1 {
 			claims[g.fits[0]] = append(claims[g.fits[0]], g)
 		}
 	}
 	for call, groups := range claims {
-		if len(groups) == 1 {
-			groups[0].join(call, ByTokens)
-		}
+		slices.MinFunc(groups, func(a, b *group) int { return cmp.Compare(distance(a.end, call.end), distance(b.end, call.end)) }).join(call, ByTokens)
 	}
 }
 
-// hasRoomFor is true of a batch of embeddings that lost some of its engine spans, and of a call without counts: a transcription, a retried stream or a span that was cut.
-func (c *Call) hasRoomFor(spans engineTally) bool {
-	tokens := c.gatewayTokens()
-	if tokens.Total() == 0 {
-		return spans.several || c.Report.Truncated || c.recovered()
-	}
-	return spans.several && tokens.Output == 0 && spans.tokens.Output == 0 && tokens.Input > spans.tokens.Input
-}
-
-// standAlone is rule 4. Where several calls fit and their own tokens count, the engine's do not.
+// standAlone is the last rule. Where several calls fit and their own tokens count, the engine's do not.
 func standAlone(groups []*group) []*Call {
 	var calls []*Call
 	latest := make(map[string]*Call)
@@ -133,7 +156,7 @@ func standAlone(groups []*group) []*Call {
 		}
 		rule := Alone
 		for _, fit := range g.fits {
-			if _, source := fit.usage(); fit.Rule == "" && source == UsageGateway {
+			if _, source := fit.usage(); source == UsageGateway && (fit.Rule == "" || isPart(g.spans[0])) {
 				rule, fit.suspect = Ambiguous, cmp.Or(fit.suspect, g.spans[0])
 			}
 		}

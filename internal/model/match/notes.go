@@ -7,7 +7,7 @@ import (
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
-// shareNotes shows each call the notes beside it. When calls have spans of their own, the note is a child of the request's root.
+// shareNotes shows each call the notes beside it, and the root above it. When calls have spans of their own, the note is a child of the request's root.
 func shareNotes(calls []*Call, orphans []*sighting.Sighting) {
 	byParent := make(map[sighting.Ref][]*sighting.Sighting)
 	for _, note := range orphans {
@@ -20,7 +20,7 @@ func shareNotes(calls []*Call, orphans []*sighting.Sighting) {
 	}
 	for _, call := range calls {
 		for _, note := range byParent[call.Report.ParentRef()] {
-			if !call.failed() && note.End >= call.end-endSlack && note.End <= call.end+Near {
+			if (!call.failed() || note.Role == attr.RoleGateway) && note.End >= call.end-endSlack && note.End <= call.end+Near {
 				call.notes = append(call.notes, note)
 			}
 		}
@@ -28,7 +28,7 @@ func shareNotes(calls []*Call, orphans []*sighting.Sighting) {
 }
 
 func tellsOfCaller(s *sighting.Sighting) bool {
-	return s.Role == attr.RoleNote && !s.Parent.IsEmpty() && !s.Caller.IsZero()
+	return s.Role != attr.RoleRaw && !s.Parent.IsEmpty() && (!s.Caller.IsZero() || s.ErrorType != "")
 }
 
 // restsOn is Has, with the notes beside the call.
@@ -36,7 +36,7 @@ func (c *Call) restsOn(test func(*sighting.Sighting) bool) bool {
 	return c.Has(test) || slices.ContainsFunc(c.notes, test)
 }
 
-// caller puts together who made the call. A note also holds the client's own metadata, so beyond tags it is believed only where the call's span was cut.
+// caller puts together who made the call. A note also holds the client's own metadata, so beyond tags it and the root are believed only where the call's span was cut.
 func (c *Call) caller() (caller sighting.Caller) {
 	truncated := false
 	for _, report := range c.reports() {

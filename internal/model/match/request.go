@@ -26,6 +26,7 @@ type Request struct {
 	// ID is that of the gateway's report, else of the first engine span, with the end of the whole call.
 	sighting.ID
 	Status    Status
+	Waste     Waste
 	ErrorType string
 	// Retried is set when the call's span failed and a later attempt succeeded.
 	Retried bool
@@ -37,12 +38,16 @@ type Request struct {
 	OtherIDs []string
 
 	Model, PublicModel, Provider string
-	Caller                       sighting.Caller
+	// Endpoint is the address that the gateway called.
+	Endpoint string
+	Caller   sighting.Caller
 	// Gateway is set when LiteLLM reported the call, and Served when an engine did.
 	Gateway, Served bool
 	// Service is the engine's service name, and Replica the instance of it.
 	Service, Replica string
 	Rule             Rule
+	// Other is the prefill engine's share of Tokens, with prefill and decode apart. In one of Parts, it is the other part.
+	Other Share
 
 	Tokens      sighting.Tokens
 	Usage       UsageSource
@@ -120,20 +125,21 @@ func (c *Call) Request() *Request {
 	if r.PerToken == 0 && r.Timings.FirstToken > 0 && r.Tokens.Output > 1 && len(c.Engines) == 0 {
 		r.PerToken = max(0, r.Duration()-r.Timings.FirstToken) / time.Duration(r.Tokens.Output-1)
 	}
+	r.Other, r.Waste = c.prefillShare(r), c.waste(r)
 	return r
 }
 
 func (c *Call) describeGateway(r *Request) {
 	r.Gateway, r.Retried, r.Caller = true, c.recovered(), c.caller()
+	d := c.deployment()
+	r.Provider, r.Endpoint, r.GatewayCost = d.provider, d.endpoint, d.cost
 	for _, report := range c.reports() {
 		if report.Work == calltype.Unknown {
 			r.Fault = cmp.Or(r.Fault, sighting.FaultCallType)
 		}
 		r.Model = cmp.Or(r.Model, report.Model)
 		r.PublicModel = cmp.Or(r.PublicModel, report.PublicModel)
-		r.Provider = cmp.Or(r.Provider, report.Provider)
 		r.ErrorType = cmp.Or(r.ErrorType, report.ErrorType)
-		r.GatewayCost = cmp.Or(r.GatewayCost, report.GatewayCost)
 		r.GatewayZero = r.GatewayZero || (report.GatewayZero && !report.Failed && report.Tokens.Total() > 0)
 		r.Fault = cmp.Or(r.Fault, report.SetAside)
 		if r.FirstTokenAt == 0 && report.Timings.FirstToken > 0 {

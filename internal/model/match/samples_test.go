@@ -59,14 +59,11 @@ func tokensOf(requests []*match.Request) byTeam {
 
 func TestEachTeamOfTheNewerRecordingsHasItsTrueTokens(t *testing.T) {
 	for _, recording := range samples.Recordings(t)[len(recordings.Names()):] {
-		if recording.Name == "litellm-2026-sglang" {
-			continue // the further choices of a call have ids of their own, which no rule joins yet
-		}
 		want, got := make(byTeam), tokensOf(counted(sighted(t, spantest.Joined(recording))))
 		for _, r := range recording.Truth {
 			want.add(r.Team, sighting.Tokens{Input: r.InputTokens, Cached: r.CachedTokens, Output: r.OutputTokens})
 		}
-		if !strings.HasSuffix(recording.Name, "many-tools") && !strings.HasSuffix(recording.Name, "semconv") {
+		if !strings.HasSuffix(recording.Name, "many-tools") {
 			assert.Equal(t, want, got, recording.Name)
 			continue
 		}

@@ -6,21 +6,20 @@ import (
 	"strings"
 
 	"github.com/gputoll/gputoll/internal/model/calltype"
+	"github.com/gputoll/gputoll/internal/model/engine"
 )
 
 // These are the rules for results that are stored and fetched again: responses and batches.
 
-const responsePrefix = "resp_"
-
 // isWrapped reports whether LiteLLM has put a stored result's id inside one of its own. No provider's is this long.
-func isWrapped(id string) bool { return len(id) > 80 && strings.HasPrefix(id, responsePrefix) }
+func isWrapped(id string) bool { return len(id) > 80 && strings.HasPrefix(id, engine.ResponsePrefix) }
 
 // unwrap returns the provider's id, or "" when the id is not wrapped or is encrypted too.
 func unwrap(id string) string {
 	if !isWrapped(id) {
 		return ""
 	}
-	text, _ := base64.StdEncoding.DecodeString(id[len(responsePrefix):]) // what cannot be decoded has no such field
+	text, _ := base64.StdEncoding.DecodeString(id[len(engine.ResponsePrefix):]) // what cannot be decoded has no such field
 	_, inner, _ := strings.Cut(string(text), ";response_id:")
 	return inner
 }
@@ -30,7 +29,7 @@ func (c *Call) isRead() bool { return c.Report != nil && c.Report.Work == callty
 // storedIDs are those under which the call's result can be fetched.
 func (c *Call) storedIDs() (ids []string) {
 	for _, id := range c.ids {
-		if !isWrapped(id) && (c.isRead() || strings.HasPrefix(id, responsePrefix)) {
+		if !isWrapped(id) && (c.isRead() || strings.HasPrefix(id, engine.ResponsePrefix)) {
 			ids = append(ids, id)
 		}
 	}

@@ -78,7 +78,7 @@ func (l *wantList) addCall(c *Call) {
 		l.wants = c.appendFailureWants(l.wants)
 		for _, id := range c.ids {
 			lowest, highest := l.served.bounds(id, report.Start, c.end)
-			l.wants = append(l.wants, Want{idKey(saltEngineID, id), max(report.Start-c.lookBack(), lowest), min(c.end+clockSkew, highest), c.end, true})
+			l.wants = append(l.wants, Want{idKey(saltEngineID, id), max(report.Start-max(c.lookBack(), clockSkew), lowest), min(c.end+clockSkew, highest), c.end, true})
 		}
 		if c.Rule != ByResponseID && !report.IsRow() {
 			l.add(traceKey(saltEngineIn, report.Trace), report.Start-endSlack, c.end)
@@ -107,21 +107,57 @@ func (l *wantList) addChildren(c *Call) {
 	}
 }
 
-// addByTokens asks for the other side of rule 3.
+// addByTokens asks for the other side of the rules that need no id.
 func (l *wantList) addByTokens(c *Call) {
 	// A span that an id has taken only now may have been the match of a call without one.
 	settled := func(s *sighting.Sighting) bool { return !l.fresh(s) }
-	if len(c.Engines) > 0 && (c.Rule != ByResponseID || (c.Has(l.fresh) && slices.ContainsFunc(c.Engines, settled))) {
-		end := slices.MaxFunc(c.Engines, func(a, b *sighting.Sighting) int { return int(a.End - b.End) }).End
-		l.add(inputKey(saltCallTokens, c.prompt()), end-Near, end+longestCall)
+	if len(c.Engines) > 0 && (c.Rule != ByResponseID || c.lacksParts() || (c.Has(l.fresh) && slices.ContainsFunc(c.Engines, settled))) {
+		last := slices.MaxFunc(c.Engines, func(a, b *sighting.Sighting) int { return int(a.End - b.End) })
+		skew := Near
+		// What is firm only since now was open to the weaker rules until now.
+		if !c.firm || c.lacksParts() || c.firmedUp(l.fresh) {
+			skew = tokenSkew
+			l.addRunning(c.Engines)
+		}
+		l.add(inputKey(saltCallTokens, c.prompt()), last.End-skew, last.End+longestCall)
 	}
 	// Likewise, a call that a child has given its id only now may have had a match.
-	if c.Report == nil || c.isRead() || isEnginesID(c.Report.ResponseID) || (c.holdsEngineID() && (l.fresh(c.Report) || !c.Has(l.fresh))) {
+	if c.Report == nil || c.isRead() || isEnginesID(c.Report.ResponseID) || (c.holdsEngineID() && !c.lacksParts() && (l.fresh(c.Report) || !c.Has(l.fresh))) {
 		return
 	}
 	if input := c.gatewayTokens().Input; input > 0 {
 		l.add(inputKey(saltEngineTokens, input), c.Report.Start-Near, c.end+Near)
-		l.add(saltEngineTokens, c.Report.Start-Near, c.end+Near)
+	}
+	skew := Near
+	if !c.firm || c.firmedUp(l.fresh) {
+		skew = tokenSkew
+		l.add(inputKey(saltEngineTokens, c.gatewayTokens().Input), c.end-skew, c.end+skew)
+	}
+	l.add(saltEngineTokens, c.Report.Start-skew, c.end+skew)
+	switch {
+	case c.Report.Failed && isInterrupted(c.Report):
+		for slot := range slotsOf(c.Report.Start, c.Report.Start) {
+			l.add(saltEngineStart^Key(slot), c.Report.End-endSlack, c.Report.End+longestCall)
+		}
+		fallthrough
+	case c.Report.Truncated || c.recovered():
+		for slot := range slotsOf(c.Report.Start, c.end) {
+			l.add(saltEngineStart^Key(slot), c.end-Near, c.end+Near)
+		}
+	}
+}
+
+// firmedUp reports whether the call has both fresh sightings and older ones.
+func (c *Call) firmedUp(fresh func(*sighting.Sighting) bool) bool {
+	return c.Has(fresh) && c.Has(func(s *sighting.Sighting) bool { return !fresh(s) })
+}
+
+// addRunning asks for the calls without an id that were running when the spans began.
+func (l *wantList) addRunning(spans []*sighting.Sighting) {
+	for i, span := range spans {
+		if slot := span.Start / slotWidth; i == 0 || slot != spans[i-1].Start/slotWidth {
+			l.add(saltRunning^Key(slot), span.Start-Near, span.End+longestCall)
+		}
 	}
 }
 

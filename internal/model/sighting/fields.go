@@ -61,6 +61,7 @@ var sightingMessage = newMessage([]field[Sighting]{
 	{number: 32, text: func(s *Sighting) *string { return (*string)(&s.SetAside) }},
 	{number: 33, flag: func(s *Sighting) *bool { return &s.Truncated }},
 	{number: 34, text: func(s *Sighting) *string { return (*string)(&s.Work) }},
+	{number: 35, text: func(s *Sighting) *string { return &s.Endpoint }},
 })
 
 // batchSightings is the number of Batch's only field.

@@ -81,6 +81,8 @@ type Sighting struct {
 	Model       string
 	PublicModel string
 	Provider    string
+	// Endpoint is the engine.Address that the gateway called.
+	Endpoint string
 	// Service is an engine's service name, and Replica the instance of it. Both are empty for the gateway.
 	Service, Replica string
 

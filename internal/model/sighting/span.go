@@ -23,7 +23,7 @@ func IDOf(span ptrace.Span) ID {
 // FromSpan returns what a normalized span says about a call, or nil when it says nothing.
 func FromSpan(resource pcommon.Resource, span ptrace.Span) *Sighting {
 	role := attr.RoleOf(span)
-	if !describesCall(role) {
+	if !describesCall(role, span) {
 		return nil
 	}
 	s := new(Sighting)
@@ -34,13 +34,20 @@ func FromSpan(resource pcommon.Resource, span ptrace.Span) *Sighting {
 // ReadSpan is FromSpan for a caller that reuses s. It reports whether the span says anything.
 func (s *Sighting) ReadSpan(resource pcommon.Resource, span ptrace.Span) bool {
 	role := attr.RoleOf(span)
-	if describesCall(role) {
+	says := describesCall(role, span)
+	if says {
 		s.readSpan(role, resource, span)
 	}
-	return describesCall(role)
+	return says
 }
 
-func describesCall(role attr.Role) bool { return role != attr.RoleOther && role != attr.RoleGateway }
+// describesCall is true of a request's root only if it names the team, which a call's own span can lose.
+func describesCall(role attr.Role, span ptrace.Span) bool {
+	if role == attr.RoleGateway {
+		return span.Kind() == ptrace.SpanKindServer && attr.Str(span.Attributes(), attr.Team) != ""
+	}
+	return role != attr.RoleOther
+}
 
 func (s *Sighting) readSpan(role attr.Role, resource pcommon.Resource, span ptrace.Span) {
 	*s = Sighting{
@@ -48,6 +55,12 @@ func (s *Sighting) readSpan(role attr.Role, resource pcommon.Resource, span ptra
 		Parent: span.ParentSpanID(),
 		Role:   role,
 		Failed: span.Status().Code() == ptrace.StatusCodeError,
+	}
+	if role == attr.RoleGateway {
+		// As its own parent it stands beside the call, like a note.
+		s.Parent = s.Span
+		s.Caller.Read(span.Attributes())
+		return
 	}
 	for key, value := range span.Attributes().All() {
 		s.read(key, value)
@@ -95,6 +108,8 @@ func (s *Sighting) read(key string, value pcommon.Value) {
 		s.PublicModel = Clip(value.Str())
 	case attr.Provider:
 		s.Provider = Clip(value.Str())
+	case attr.Endpoint:
+		s.Endpoint = Clip(value.Str())
 	case attr.ErrorType:
 		s.ErrorType = Clip(value.Str())
 	case attr.Stream:

@@ -1,4 +1,4 @@
-// Package traffictest is a dozen requests, one of each kind, whose figures can be worked out by hand.
+// Package traffictest is a dozen requests whose figures can be worked out by hand, and a generator of traffic from a known truth.
 package traffictest
 
 import (

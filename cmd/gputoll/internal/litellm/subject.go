@@ -8,19 +8,15 @@ import (
 	"strings"
 
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/model/engine"
 )
 
-var (
-	engineProviders = []string{"hosted_vllm", "vllm"}
-	// compatibleProviders name a protocol, so the address decides whose model it is.
-	compatibleProviders = []string{"", "openai", "openai_like", "custom_openai", "text-completion-openai"}
-	privateSuffixes     = []string{".svc", ".local", ".internal", ".lan"}
-)
+var privateSuffixes = []string{".svc", ".local", ".internal", ".lan"}
 
 // SubjectOf returns what a request to the deployment would look like to the tariff.
 // The proxy does not know an engine's service name, so the first label of its host stands in for it.
 func SubjectOf(d Deployment) pricing.Subject {
-	subject := pricing.Subject{Model: d.Model, PublicModel: d.Name, Provider: d.Provider}
+	subject := pricing.Subject{Model: d.Model, PublicModel: d.Name, Provider: d.Provider, Endpoint: string(engine.ParseAddress(d.APIBase))}
 	if prefix, rest, found := strings.Cut(d.Model, "/"); found && prefix == cmp.Or(d.Provider, prefix) {
 		subject.Provider, subject.Model = prefix, rest
 	}
@@ -28,8 +24,8 @@ func SubjectOf(d Deployment) pricing.Subject {
 	if base, err := url.Parse(d.APIBase); err == nil {
 		host = base.Hostname()
 	}
-	compatible := host != "" && slices.Contains(compatibleProviders, subject.Provider)
-	subject.Served = slices.Contains(engineProviders, subject.Provider) || (compatible && isPrivate(host))
+	compatible := host != "" && engine.IsProtocol(subject.Provider) && !engine.IsVendor(subject.Provider, engine.Address(subject.Endpoint))
+	subject.Served = engine.IsProvider(subject.Provider) || (compatible && isPrivate(host))
 	if _, err := netip.ParseAddr(host); err != nil && subject.Served {
 		subject.Service, _, _ = strings.Cut(host, ".")
 	}

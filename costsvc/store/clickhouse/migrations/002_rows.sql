@@ -19,6 +19,7 @@ CREATE TABLE IF NOT EXISTS gputoll_request_rows {{on_cluster}} (
     public_model      LowCardinality(String),
     provider          LowCardinality(String),
     service           LowCardinality(String),
+    endpoint          LowCardinality(String),
     served            Bool,
     gateway           Bool,
     gateway_priced    Bool,
@@ -37,6 +38,7 @@ CREATE TABLE IF NOT EXISTS gputoll_request_rows {{on_cluster}} (
     tags              Array(String),
     instance          LowCardinality(String),
     status            LowCardinality(String),
+    waste             LowCardinality(String),
     error_type        LowCardinality(String),
     retried           Bool,
     rule              LowCardinality(String),
@@ -48,6 +50,12 @@ CREATE TABLE IF NOT EXISTS gputoll_request_rows {{on_cluster}} (
     decode_ns         Int64,
     per_token_ns      Int64,
     first_token_at_ns Int64,
+    is_prefill          Bool,
+    other_service       LowCardinality(String),
+    other_instance      LowCardinality(String),
+    other_input_tokens  Int64,
+    other_cached_tokens Int64,
+    other_output_tokens Int64,
     requests          Int64,
     failed            Int64,
     cache_hits        Int64,
@@ -80,7 +88,7 @@ CREATE TABLE IF NOT EXISTS gputoll_bucket_totals {{on_cluster}} (
     totals Nested(
         team LowCardinality(String), team_alias LowCardinality(String), organization LowCardinality(String),
         model LowCardinality(String), public_model LowCardinality(String), provider LowCardinality(String), service LowCardinality(String),
-        key LowCardinality(String), key_alias LowCardinality(String), key_owner LowCardinality(String),
+        endpoint LowCardinality(String), key LowCardinality(String), key_alias LowCardinality(String), key_owner LowCardinality(String),
         served Bool, gateway_priced Bool, gateway Bool,
         requests Int64, failed Int64, cache_hits Int64, missing_usage Int64, missing_successes Int64, flagged Int64,
         input_tokens Int64, cached_tokens Int64, output_tokens Int64, reasoning_tokens Int64, gateway_nano_usd Int64, gateway_zero Int64
@@ -89,7 +97,8 @@ CREATE TABLE IF NOT EXISTS gputoll_bucket_totals {{on_cluster}} (
 PARTITION BY toYYYYMM(toDateTime(bucket * 5, 'UTC')) ORDER BY bucket
 {{settings}}, index_granularity = 128;
 
-ALTER TABLE gputoll_totals {{on_cluster}} ADD COLUMN IF NOT EXISTS `totals.organization` Array(LowCardinality(String));
+ALTER TABLE gputoll_totals {{on_cluster}} ADD COLUMN IF NOT EXISTS `totals.organization` Array(LowCardinality(String)),
+    ADD COLUMN IF NOT EXISTS `totals.endpoint` Array(LowCardinality(String));
 
 -- The keys as numbers, so that the server can search them. New rows leave the column keys empty.
 ALTER TABLE gputoll_sightings {{on_cluster}} ADD COLUMN IF NOT EXISTS
@@ -103,10 +112,11 @@ CREATE TABLE IF NOT EXISTS gputoll_price_lists {{on_cluster}} (
     public_model   String,
     provider       String,
     service        String,
+    endpoint       String,
     served         Bool,
     gateway_priced Bool,
     pass           Int64,
     prices Nested(from_ns Int64, until_ns Int64, currency String, pool String, pricing String, input_rate Int64, cached_rate Int64, output_rate Int64)
 ) {{replacing "pass"}}
-ORDER BY (model, public_model, provider, service, served, gateway_priced)
+ORDER BY (model, public_model, provider, service, endpoint, served, gateway_priced)
 {{settings}};

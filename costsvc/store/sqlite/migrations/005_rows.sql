@@ -21,6 +21,7 @@ CREATE TABLE dimensions (
     public_model   TEXT NOT NULL,
     provider       TEXT NOT NULL,
     service        TEXT NOT NULL,
+    endpoint       TEXT NOT NULL,
     served         INTEGER NOT NULL,
     gateway        INTEGER NOT NULL,
     gateway_priced INTEGER NOT NULL,
@@ -53,7 +54,15 @@ CREATE TABLE request_rows (
     per_token_ns      INTEGER NOT NULL,
     first_token_at_ns INTEGER NOT NULL,
     retried           INTEGER NOT NULL,
+    -- a request that two engines served has a row for each, which also has the other's part
+    is_prefill          INTEGER NOT NULL,
+    other_input_tokens  INTEGER NOT NULL,
+    other_cached_tokens INTEGER NOT NULL,
+    other_output_tokens INTEGER NOT NULL,
+    other_service       TEXT NOT NULL,
+    other_instance      TEXT NOT NULL,
     status            TEXT NOT NULL,
+    waste             TEXT NOT NULL,
     usage             TEXT NOT NULL,
     end_user          TEXT NOT NULL,
     session           TEXT NOT NULL,
@@ -112,6 +121,7 @@ CREATE TABLE prices (
     public_model   TEXT NOT NULL,
     provider       TEXT NOT NULL,
     service        TEXT NOT NULL,
+    endpoint       TEXT NOT NULL,
     served         INTEGER NOT NULL,
     gateway_priced INTEGER NOT NULL,
     from_ns        INTEGER NOT NULL,
@@ -122,5 +132,5 @@ CREATE TABLE prices (
     input_rate     INTEGER NOT NULL,
     cached_rate    INTEGER NOT NULL,
     output_rate    INTEGER NOT NULL,
-    PRIMARY KEY (model, public_model, provider, service, served, gateway_priced, from_ns)
+    PRIMARY KEY (model, public_model, provider, service, endpoint, served, gateway_priced, from_ns)
 ) STRICT, WITHOUT ROWID;
