@@ -80,7 +80,9 @@ func (m *Monitor) Forget() {
 	m.unsaved = slices.DeleteFunc(m.unsaved, func(v Interval) bool { return time.Since(v.From) > detailAge })
 	for _, pool := range m.settings.Tariff.Pools {
 		if targets := m.settings.Targets[pool.Name]; len(targets) > 0 {
-			m.trackers = append(m.trackers, &tracker{pool: pool, targets: targets, bridge: m.bridge(), replicas: map[string]*replica{}, ended: ByModel{}})
+			m.trackers = append(m.trackers, &tracker{
+				pool: pool, pools: m.settings.Tariff.Pools, targets: targets, bridge: m.bridge(), replicas: map[string]*replica{}, ended: ByModel{},
+			})
 		}
 	}
 }
@@ -93,7 +95,7 @@ func (m *Monitor) Successor(settings Settings) *Monitor {
 	for _, t := range next.trackers {
 		if i := slices.IndexFunc(m.trackers, func(old *tracker) bool { return old.pool.Name == t.pool.Name }); i >= 0 {
 			old := *m.trackers[i]
-			old.pool, old.targets, old.bridge = t.pool, t.targets, t.bridge
+			old.pool, old.pools, old.targets, old.bridge = t.pool, t.pools, t.targets, t.bridge
 			*t, kept[t.pool.Name] = old, true
 		}
 	}
@@ -199,7 +201,7 @@ func (m *Monitor) logChanges(now PoolState) {
 		case state.Error != "":
 			m.logger.Warn("Could not scrape an engine; its pool's coverage is unknown meanwhile", "pool", now.Pool, "address", state.Address, "error", state.Error)
 		default:
-			m.logger.Warn("An engine exports no vLLM token counters, so its pool's coverage is unknown", "pool", now.Pool, "address", state.Address)
+			m.logger.Warn("A target has no token counters, so its pool's coverage is unknown", "pool", now.Pool, "address", state.Address, "problem", state.Problem, "fix", state.Fix)
 		}
 	}
 }

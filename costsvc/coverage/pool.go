@@ -3,12 +3,14 @@ package coverage
 import (
 	"errors"
 	"maps"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/costsvc/scrape"
+	"github.com/gputoll/gputoll/internal/model/glob"
 )
 
 // PoolState is a pool at its last scrape.
@@ -17,7 +19,7 @@ type PoolState struct {
 	At   time.Time
 	// Replicas also lists a name that could not be looked up.
 	Replicas []ReplicaState
-	// Found counts the addresses that DNS lists and the fixed URLs that answer.
+	// Found counts the addresses that DNS lists and the fixed URLs that answer, or the replicas that share one.
 	Found int
 	// Expected is gpus / gpus_per_replica, rounded up. It is nil for `gpus: observed`.
 	Expected *int
@@ -26,40 +28,50 @@ type PoolState struct {
 // Disagrees reports whether a fixed pool has another number of replicas than it is billed for.
 func (p PoolState) Disagrees() bool { return p.Expected != nil && *p.Expected != p.Found }
 
-// ReplicaState is one address at its last scrape. Nil is unknown.
+// ReplicaState is one replica at its last scrape. Nil is unknown.
 type ReplicaState struct {
-	// Address has no credentials.
+	// Address has no credentials. Where replicas share one, it ends in "#" and the replica's id.
 	Address string
 	// Error is "" when the scrape succeeded.
 	Error            string
 	Waiting, Running *float64
 	// KVCache is the share in use, from 0 to 1, on the fullest rank.
 	KVCache *float64
-	// HasCounters is false when the answer lacked vLLM's token counters.
-	HasCounters bool
-}
-
-func known(value float64, present bool) *float64 {
-	if !present {
-		return nil
-	}
-	return &value
+	// HasCounters is false when the answer lacked an engine's token counters. Problem and Fix then say why, and what to change.
+	HasCounters  bool
+	Problem, Fix string
+	// Engine is the name of the program whose metrics it has, or "".
+	Engine string
 }
 
 // tracker turns one pool's scrapes into intervals.
 type tracker struct {
 	pool    *pricing.Pool
 	targets []scrape.Target
+	// pools are all that the tariff has.
+	pools []*pricing.Pool
 	// bridge is the longest time between two readings that is still taken as one interval.
 	bridge   time.Duration
 	replicas map[string]*replica
-	// last is the previous round, and listed its addresses.
+	// last is the previous round, listed its addresses, and pages what each page held.
 	last   time.Time
 	listed map[string]bool
+	pages  map[string]page
 	// checkpoint is the last round in which all replicas were read, and ended what they did since.
 	// It is zero when something since then is unaccounted for.
 	checkpoint time.Time
 	ended      ByModel
+}
+
+// page is one scraped address.
+type page struct {
+	answered bool
+	// replicas are the addresses of the pool's that shared it when it last answered, and others those of other pools.
+	replicas, others []string
+}
+
+func (p page) lacked(replica string) bool {
+	return p.answered && !slices.Contains(p.replicas, replica) && !slices.Contains(p.others, replica)
 }
 
 // round is the outcome of one scrape of a pool.
@@ -76,8 +88,9 @@ func (t *tracker) advance(period *pricing.Period, results []scrape.Result, now t
 		r.state.Expected = new(int(period.GPUs.Div(period.GPUsPerReplica).Ceil().IntPart()))
 	}
 	listed := make(map[string]bool)
+	readings, pages := t.readings(results)
 	allRead, anyRead, countKnown := true, false, true
-	for _, result := range results {
+	for _, result := range readings {
 		if period.Observed && scrape.IsNoSuchHost(result.Err) {
 			continue
 		}
@@ -113,30 +126,56 @@ func (t *tracker) advance(period *pricing.Period, results []scrape.Result, now t
 		emit(t.checkpoint, Interval{Track: Compared, Tokens: t.ended})
 		t.checkpoint, t.ended = now, ByModel{}
 	}
-	t.last, t.listed = now, listed
+	t.last, t.listed, t.pages = now, listed, pages
 	return r
 }
 
-func (t *tracker) read(result scrape.Result, now time.Time, r *round) ReplicaState {
+// readings divides the pages among the pool's replicas.
+func (t *tracker) readings(results []scrape.Result) (readings []reading, pages map[string]page) {
+	pages = make(map[string]page, len(results))
+	for _, result := range results {
+		parts, now := split(result), page{answered: result.Err == nil}
+		// A page that fails still has the replicas that it had.
+		if before := t.pages[result.Address].replicas; result.Err != nil && len(before) > 0 {
+			parts = slices.Repeat(parts, len(before))
+			for i, address := range before {
+				parts[i].Address = address
+			}
+		}
+		for _, part := range parts {
+			switch {
+			case !part.sharesPage():
+				readings = append(readings, part)
+			case t.isAnotherPools(part.model()):
+				now.others = append(now.others, part.Address)
+			default:
+				readings, now.replicas = append(readings, part), append(now.replicas, part.Address)
+			}
+		}
+		pages[result.Address] = now
+	}
+	return readings, pages
+}
+
+func (t *tracker) isAnotherPools(model string) bool {
+	names := func(pool *pricing.Pool) bool { return glob.Any(pool.Models, model) }
+	return model != "" && !names(t.pool) && slices.ContainsFunc(t.pools, names)
+}
+
+func (t *tracker) read(result reading, now time.Time, r *round) ReplicaState {
 	own := t.replicas[result.Address]
 	if own == nil {
 		own = &replica{input: family{}, output: family{}, requests: family{}}
 		t.replicas[result.Address] = own
 	}
-	state := ReplicaState{Address: result.Address}
-	if result.Err != nil {
+	state := result.state()
+	if !state.HasCounters {
 		// Where nothing listens, nothing is served.
-		state.Error, own.unseen = result.Err.Error(), own.unseen || !errors.Is(result.Err, syscall.ECONNREFUSED)
+		own.unseen = own.unseen || !errors.Is(result.Err, syscall.ECONNREFUSED)
 		return state
 	}
-	state.Waiting, state.Running = known(result.Metrics.Sum(requestsWaiting)), known(result.Metrics.Sum(requestsRunning))
-	state.KVCache = known(result.Metrics.Max(kvCacheUse...))
 	returned := !t.listed[result.Address] && !own.read.IsZero()
-	var done progress
-	if done, state.HasCounters = own.advance(result.Metrics, t.last, now); !state.HasCounters {
-		own.unseen = true
-		return state
-	}
+	done := own.advance(result, result.sharesPage() && t.pages[result.page].lacked(result.Address), t.last, now)
 	if !done.whole || returned {
 		t.checkpoint = time.Time{}
 	}

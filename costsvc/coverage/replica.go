@@ -1,27 +1,14 @@
 package coverage
 
 import (
+	"math"
 	"time"
 
-	"github.com/gputoll/gputoll/costsvc/scrape"
-)
-
-// counterNames are where vLLM has one kind of token.
-type counterNames struct {
-	// counter rises with each step. The histogram takes a request's tokens when it finishes, unless it was aborted.
-	counter, histogram string
-}
-
-var (
-	inputNames  = counterNames{"vllm:prompt_tokens", "vllm:request_prompt_tokens"}
-	outputNames = counterNames{"vllm:generation_tokens", "vllm:request_generation_tokens"}
-	kvCacheUse  = []string{"vllm:kv_cache_usage_perc", "vllm:gpu_cache_usage_perc"}
+	"github.com/gputoll/gputoll/internal/model/engine"
 )
 
 const (
-	requestsWaiting = "vllm:num_requests_waiting"
-	requestsRunning = "vllm:num_requests_running"
-	processStart    = "process_start_time_seconds"
+	processStart = "process_start_time_seconds"
 
 	// maxCount is past any real counter, and keeps sums inside an int64.
 	maxCount = 1e15
@@ -30,21 +17,6 @@ const (
 	// heldPerRequest is how many mean requests' worth of tokens a running request is taken to hold at most.
 	heldPerRequest = 4
 )
-
-// seriesKey is a model on one data-parallel rank.
-type seriesKey struct {
-	model, engine string
-}
-
-func bySeries(metrics scrape.Metrics, names ...string) map[seriesKey]float64 {
-	values := make(map[seriesKey]float64)
-	for _, sample := range metrics.Samples(names...) {
-		if sample.Value >= 0 && sample.Value < maxCount {
-			values[seriesKey{sample.Label("model_name"), sample.Label("engine")}] += sample.Value
-		}
-	}
-	return values
-}
 
 // counter is the last reading of one series.
 type counter struct {
@@ -64,16 +36,17 @@ type step struct {
 
 // advance takes a scrape. The ledger books a request when it ends, so ended follows the
 // histogram. What the running requests cannot account for was aborted, and has ended too.
-func (f family) advance(metrics scrape.Metrics, names counterNames, restarted bool) (steps map[seriesKey]step, reset bool) {
-	created, running := bySeries(metrics, names.counter+"_created"), bySeries(metrics, requestsRunning)
-	sums, counts := bySeries(metrics, names.histogram+"_sum"), bySeries(metrics, names.histogram+"_count")
+func (f family) advance(metrics reading, names engine.Counter, restarted bool) (steps map[seriesKey]step, reset bool) {
+	created, running := metrics.bySeries(math.Min, names.Name+"_created"), metrics.gauges(metrics.engine.Metrics.Running)
+	sums, counts := metrics.bySeries(add, names.Histogram+"_sum"), metrics.bySeries(add, names.Histogram+"_count")
 	steps = make(map[seriesKey]step)
-	for key, value := range bySeries(metrics, names.counter+"_total", names.counter) {
+	for key, value := range metrics.totals(names) {
 		last, known := f[key]
 		if !known && len(f) >= maxSeries {
 			continue
 		}
 		sum, hasHistogram := sums[key]
+		hasHistogram = hasHistogram || (names.Histogram != "" && metrics.sharesPage()) // Ray shows none until a request has ended
 		now := counter{value: int64(value), finished: int64(sum), created: created[key]}
 		var lost int64
 		if known && (restarted || now.value < last.value || moved(last.created, now.created)) {
@@ -88,6 +61,11 @@ func (f family) advance(metrics scrape.Metrics, names counterNames, restarted bo
 			}
 		}
 		f[key], steps[key] = now, step{counted, lost + finished + open - now.held}
+	}
+	// After a restart a late counter is absent, and then begins at zero.
+	if metrics.engine.Metrics.LateCounters && len(steps) == 0 && len(f) > 0 {
+		clear(f)
+		reset = true
 	}
 	return steps, reset
 }
@@ -115,17 +93,15 @@ type progress struct {
 	whole bool
 }
 
-// advance takes a scrape, and returns false when that has no token counters. Since is the
-// pool's previous round: a new replica's totals count only if it began after that.
-func (r *replica) advance(metrics scrape.Metrics, since, now time.Time) (progress, bool) {
-	if len(metrics.Samples(inputNames.counter+"_total", inputNames.counter, outputNames.counter+"_total", outputNames.counter)) == 0 {
-		return progress{}, false
-	}
-	started, _ := metrics.Max(processStart)
+// advance takes a scrape with token counters. Since is the pool's previous round: a new replica's
+// totals count only if it began after that, as one did that has appeared on a page which was read then.
+func (r *replica) advance(metrics reading, appeared bool, since, now time.Time) progress {
+	names := &metrics.engine.Metrics
+	started, _ := metrics.Metrics.Max(processStart)
 	restarted, first := moved(r.started, started), r.read.IsZero()
-	inputs, inputReset := r.input.advance(metrics, inputNames, restarted)
-	outputs, outputReset := r.output.advance(metrics, outputNames, restarted)
-	requests, _ := r.requests.advance(metrics, counterNames{counter: "vllm:request_success"}, restarted)
+	inputs, inputReset := r.input.advance(metrics, names.Input, restarted)
+	outputs, outputReset := r.output.advance(metrics, names.Output, restarted)
+	requests, _ := r.requests.advance(metrics, names.Requests, restarted)
 	p := progress{counted: ByModel{}, ended: ByModel{}, whole: !r.unseen || (!inputReset && !outputReset)}
 	r.started, r.read, r.unseen = started, now, false
 
@@ -140,10 +116,10 @@ func (r *replica) advance(metrics scrape.Metrics, since, now time.Time) (progres
 	for _, moved := range requests {
 		p.requests += moved.counted
 	}
-	created, _ := metrics.Max(inputNames.counter + "_created")
-	young := !since.IsZero() && max(started, created) >= float64(since.Unix())
+	created, _ := metrics.Metrics.Max(names.Names(names.Input.Name + "_created")...)
+	young := appeared || (!since.IsZero() && max(started, created) >= float64(since.Unix()))
 	if first && !young && p.counted.sum().Total() > 0 {
-		return progress{}, true
+		return progress{}
 	}
-	return p, true
+	return p
 }
