@@ -140,7 +140,7 @@ func (p *promServer) hasData(expr string) error {
 }
 
 var (
-	promSelector  = regexp.MustCompile(`\{__name__[^}]*\}|\b(gputoll_|otelcol_|litellm_|vllm:)\w+(\{[^}]*\})?`)
+	promSelector  = regexp.MustCompile(`\{__name__[^}]*\}|\b(gputoll_|otelcol_|litellm_)\w+(\{[^}]*\})?`)
 	grafanaValues = regexp.MustCompile(`^label_values\((.*), (\w+)\)$`)
 	grafanaLegend = regexp.MustCompile(`\{\{(\w+)\}\}`)
 )
@@ -372,4 +372,26 @@ func TestTheKVCachePanelSurvivesARename(t *testing.T) {
 	}
 	require.ErrorIs(t, p.hasData(of("neither")), errNoSeries)
 	assert.Contains(t, panels[i].FieldConfig.Defaults.NoValue, "No data")
+}
+
+func TestTheEnginePanelsReadEveryEngine(t *testing.T) {
+	jobs := make(map[string][]string)
+	ray := fileText(t, "../costsvc/coverage/testdata/ray.prom")
+	for job, text := range map[string]string{
+		"ray": ray, "older-ray": strings.ReplaceAll(ray, "ray_vllm_", "ray_vllm:"), "sglang": fileText(t, "../costsvc/coverage/testdata/sglang.prom"),
+	} {
+		jobs[job] = []string{serveScrape(t, func() string { return text })}
+	}
+	p := startPromServer(t, jobs)
+	board := loadGrafanaBoard(t, filepath.Join(grafanaBoards, "gputoll-latency.json"))
+	for title, want := range map[string]float64{"Engine queue": 40, "Requests running": 8} {
+		i := slices.IndexFunc(board.Panels, func(panel grafanaPanel) bool { return panel.Title == title })
+		require.GreaterOrEqual(t, i, 0)
+		for job := range jobs {
+			found, err := p.query(strings.ReplaceAll(board.Panels[i].Targets[0].Expr, "$engine_job", job), true)
+			require.NoError(t, err)
+			require.Len(t, found, 1, job)
+			assert.InDelta(t, want, found[0].last(), 0, job)
+		}
+	}
 }

@@ -23,13 +23,10 @@ func mean(phase string) query {
 	return query{phase, rate("", phaseMetric(phase)+"_sum"+modelFilter) + " / " + rate("", phaseMetric(phase)+"_count"+modelFilter)}
 }
 
-// kvCache takes the newer name first, since some versions of vLLM export both.
-var kvCache = "max by (instance, model_name) (" + engine("kv_cache_usage_perc") + " or " + engine("gpu_cache_usage_perc") + ")"
-
 var engineQueue = panel{
 	title: "Engine queue", unit: count,
-	description: "Requests waiting in each vLLM replica. A lasting queue needs more replicas or less traffic.",
-	queries:     one("{{model_name}} {{instance}}", sum("instance, model_name", engine("num_requests_waiting"))),
+	description: "Requests waiting in each replica. A lasting queue needs more replicas or less traffic.",
+	queries:     one("{{model_name}} {{instance}}", perReplica("sum", waiting)),
 }
 
 var latency = board{
@@ -60,22 +57,22 @@ var latency = board{
 			percentiles("Time per output token", "per_output_token", "Each request's mean, for its slowest sequence."),
 			percentiles("Duration", "duration", "The whole call as the gateway saw it, or the engine for a direct request."),
 		}}},
-		{"Engines, from vLLM's own metrics", [][]panel{{
+		{"Engines, from their own metrics", [][]panel{{
 			engineQueue,
 			{
 				title: "Requests running", unit: count,
 				description: "The size of each replica's batch.",
-				queries:     one("{{model_name}} {{instance}}", sum("instance, model_name", engine("num_requests_running"))),
+				queries:     one("{{model_name}} {{instance}}", perReplica("sum", running)),
 			},
 			{
-				title: "KV cache in use", unit: ratio, empty: "No data: the engines export neither KV cache metric",
-				description: "Read from vllm:kv_cache_usage_perc, or from its older name vllm:gpu_cache_usage_perc.",
-				queries:     one("{{model_name}} {{instance}}", kvCache),
+				title: "KV cache in use", unit: ratio, empty: "No data: the engines export no KV cache metric",
+				description: "The share in use on each replica's fullest rank.",
+				queries:     one("{{model_name}} {{instance}}", perReplica("max", kvCache)),
 			},
 			{
 				title: "Preemptions", unit: perSec,
 				description: "Requests set aside because the KV cache was full. Their work is done again.",
-				queries:     one("{{model_name}}", rate("model_name", engine("num_preemptions_total"))),
+				queries:     one("{{model_name}}", rate("model_name", ofEngines(preemptions))),
 			},
 		}}},
 	},

@@ -42,7 +42,7 @@ var pipeline = board{
 				description: "The ledger trails by half a minute, and only the sample goes to Langfuse. The engines count each sequence and no aborts. " +
 					"The gateway also counts refusals, cache hits and other routes.",
 				queries: []query{
-					{"Engines", rate("", engine("request_success_total"))},
+					{"Engines", rate("", ofEngines(finished))},
 					{"Gateway", rate("", "litellm_proxy_total_requests_metric_total"+gatewayFilter)},
 					{"Ledger", rate("", own("gputoll_requests_total"))},
 					{"Kept for Langfuse", rate("", `otelcol_llm_tail_sampling_calls{job=~"$job", decision!="dropped"}`)},

@@ -26,9 +26,6 @@ func quantile(q float64, by, histogram, filter string) string {
 // own selects one of gputoll's or its collector's metrics.
 func own(metric string) string { return metric + `{job=~"$job"}` }
 
-// engine selects one of vLLM's metrics.
-func engine(metric string) string { return "vllm:" + metric + `{job=~"$engine_job"}` }
-
 // named adds the label name to a result by team. It looks as far back as the result does, for a team that has since gone.
 func named(expr, window string) string {
 	return fmt.Sprintf("%s * on (team) group_left (name) topk by (team) (1, last_over_time(%s[%s]))", expr, own("gputoll_team_info"), window)

@@ -8,7 +8,7 @@ alerting:
   alert_relabel_configs:
     - {source_labels: [alertname], regex: GputollAlert, action: drop}
 
-# For the engine and gateway panels, add the jobs for vLLM and LiteLLM from docs/dashboards.md.
+# For the engine and gateway panels, add the jobs for the engines and LiteLLM from docs/dashboards.md.
 scrape_configs:
   - job_name: gputoll
     authorization: {credentials_file: /run/secrets/read_token}
