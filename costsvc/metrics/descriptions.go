@@ -16,6 +16,7 @@ var (
 	unpricedDesc = describe("gputoll_unpriced_tokens_total", "Tokens that have no price.", "team", "model", "pool")
 	costDesc     = describe("gputoll_cost_total", "Priced tokens times their rates, in the configured currency.", "team", "model", "pool")
 	servedDesc   = describe("gputoll_served_requests_total", "Requests with an engine span, by the rule that matched it to a gateway call.", "rule")
+	flaggedDesc  = describe("gputoll_flagged_requests_total", "Calls in the ledger whose team or tokens are in doubt, by their flag.", "flag")
 	countedDesc  = describe("gputoll_counted_through_timestamp_seconds", "The counters hold the requests that ended before this time.")
 
 	queueDesc      = describe("gputoll_request_queue_seconds", "Time that requests waited in the engine's queue.", "model")

@@ -74,6 +74,7 @@ type Exporter struct {
 	usage          map[usageKey]*usage
 	timings        map[string]*timings
 	byRule         map[match.Rule]int64
+	flags          flags
 	countedThrough time.Time
 	// month is nil while the statement is unknown.
 	month []prometheus.Metric
@@ -82,8 +83,8 @@ type Exporter struct {
 // New returns an exporter that has counted nothing.
 func New(settings Settings) *Exporter {
 	e := &Exporter{
-		countedThrough: ripe(),
-		teams:          newNames(maxTeams), models: newNames(maxModels), aliases: make(map[string]string),
+		countedThrough: ripe(), flags: newFlags(),
+		teams: newNames(maxTeams), models: newNames(maxModels), aliases: make(map[string]string),
 		usage: make(map[usageKey]*usage), timings: make(map[string]*timings), byRule: make(map[match.Rule]int64),
 	}
 	e.Reconfigure(settings)
@@ -160,6 +161,7 @@ func (e *Exporter) count(ctx context.Context) error {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.addUsage(request)
+		e.flags.add(request, e.settings.Logger)
 		e.last = request.ID
 		return true
 	})
@@ -197,6 +199,7 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	for _, rule := range rules {
 		out <- counter(servedDesc, float64(e.byRule[rule]), string(rule))
 	}
+	e.flags.collect(out)
 	for team, alias := range e.aliases {
 		out <- gauge(teamDesc, 1, team, alias)
 	}

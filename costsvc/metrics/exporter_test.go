@@ -20,6 +20,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/costsvc/statement"
+	"github.com/gputoll/gputoll/internal/model/calltype"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
@@ -320,4 +321,26 @@ func TestEveryMetricIsDocumented(t *testing.T) {
 	for _, desc := range descriptions {
 		assert.Contains(t, string(page), "`"+regexp.MustCompile(`gputoll_\w+`).FindString(desc.String())+"`")
 	}
+}
+
+func TestFlaggedRequestsAreCountedAndSeldomLogged(t *testing.T) {
+	withRig(t, ledgertest.Pool, func(t *testing.T, r *rig) {
+		var log strings.Builder
+		r.settings.Logger = slog.New(slog.NewTextHandler(&log, nil))
+		r.exporter.Reconfigure(r.settings)
+		cut := func() *sighting.Sighting {
+			call := ledgertest.Call("", time.Now())
+			call.Truncated = true
+			return call
+		}
+		unknown := ledgertest.Call("a", time.Now())
+		unknown.Work = calltype.Unknown
+		r.record(cut(), cut(), unknown, ledgertest.Call("a", time.Now()))
+		r.countAfter(time.Minute)
+		r.record(cut())
+		r.countAfter(logInterval)
+		assert.Equal(t, values{"attributes_dropped": 3, "unknown_call_type": 1, "impossible_token_count": 0, "cached_exceeds_input": 0}, r.series("gputoll_flagged_requests_total"))
+		assert.Equal(t, 2, strings.Count(log.String(), "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"), log.String())
+		assert.Equal(t, 1, strings.Count(log.String(), "flag=unknown_call_type"))
+	})
 }

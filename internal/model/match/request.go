@@ -117,10 +117,26 @@ func (c *Call) Request() *Request {
 	if r.Tokens.Cached > r.Tokens.Input {
 		r.Tokens.Cached, r.Fault = r.Tokens.Input, sighting.FaultCached
 	}
+	if c.lostAttributes(r) {
+		r.Fault = cmp.Or(r.Fault, sighting.FaultAttributes)
+	}
 	if r.PerToken == 0 && r.Timings.FirstToken > 0 && r.Tokens.Output > 1 && len(c.Engines) == 0 {
 		r.PerToken = max(0, r.Duration()-r.Timings.FirstToken) / time.Duration(r.Tokens.Output-1)
 	}
 	return r
+}
+
+// lostAttributes reports whether every report was cut, and the bill may be wrong for it. The oldest attributes go
+// first: the key's hash, then the team, then a stream's cached count. So a key that is known and has no team never had one.
+func (c *Call) lostAttributes(r *Request) bool {
+	if c.Report == nil || !c.Report.Truncated || slices.ContainsFunc(c.Twins, func(twin *sighting.Sighting) bool { return !twin.Truncated }) {
+		return false
+	}
+	unnamed := func(caller *sighting.Caller) bool { return caller.Key == "" && caller.Team == "" }
+	// The mark of a stream can be gone too. A stream's raw child has no counts.
+	mayStream := c.Report.Stream || !slices.ContainsFunc(c.Children, func(child *sighting.Sighting) bool { return child.Tokens.Total() > 0 })
+	mayLackCached := mayStream && unnamed(&c.Report.Caller) && r.Tokens.Cached == 0
+	return unnamed(&r.Caller) || (r.Status == StatusOK && (r.Usage == UsageMissing || mayLackCached))
 }
 
 func (c *Call) describeGateway(r *Request) {

@@ -30,6 +30,8 @@ const (
 	FaultCached Fault = "cached_exceeds_input"
 	// FaultCallType is a call that may not have been work at all.
 	FaultCallType Fault = "unknown_call_type"
+	// FaultAttributes is a call whose span lost attributes that nothing else makes up for.
+	FaultAttributes Fault = "attributes_dropped"
 )
 
 // Clip makes text valid UTF-8 of at most MaxText bytes. A checksum keeps long texts distinct.
