@@ -50,6 +50,7 @@ func (s *Service) configureAlerts(gateways, collectors alert.Source) {
 	a.collectors = collectors
 	a.engine.Reconfigure(alert.Settings{Interval: settings.Interval, For: settings.For, ExternalURL: s.config.ExternalURL()}, append([]alert.Check{
 		alert.Traffic(s.ledger, s.config.Tariff, settings.Window, settings.MinMatched),
+		alert.Flagged(s.ledger, s.config.Tariff, settings.Window),
 		alert.Completeness{
 			Monitor: s.engines, Readings: s.store, Usage: s.ledger, Tariff: s.config.Tariff,
 			Window: settings.Window, MinCoverage: s.config.Statements.MinCoverage,

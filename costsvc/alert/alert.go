@@ -24,12 +24,13 @@ const (
 	TeamBudget          Name = "TeamBudget"
 	CheckFailing        Name = "CheckFailing"
 	DiskFilling         Name = "DiskFilling"
+	RequestsFlagged     Name = "RequestsFlagged"
 )
 
 // Names lists them all.
 var Names = []Name{
 	ZeroSpend, QueueBacklog, LowCoverage, LowMatchRate, DataDropped, LangfuseRefusesKeys, TargetDown, ReplicaMismatch, TeamBudget, CheckFailing,
-	DiskFilling,
+	DiskFilling, RequestsFlagged,
 }
 
 // Severity says how soon someone should look. It never changes while an alert lasts, because Alertmanager would see a new one.

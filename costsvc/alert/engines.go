@@ -11,6 +11,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/coverage"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/model/engine"
 )
 
 // enoughTokens is more than one aborted request explains. An engine counts those and writes no span.
@@ -48,7 +49,7 @@ func checkReplica(found *Findings, pool string, replica coverage.ReplicaState, l
 	case replica.Error != "":
 		raiseDown(found, down, "The engine", replica.Error, "Start the replica, or correct the pool's metrics.", QueueBacklog)
 	case replica.Waiting == nil && !replica.HasCounters:
-		raiseDown(found, down, "The engine", "its answer has none of vLLM's metrics", "Correct the pool's metrics, and start vLLM without --disable-log-stats.", QueueBacklog)
+		raiseDown(found, down, "The engine", replica.Problem, replica.Fix, QueueBacklog)
 	case replica.Waiting == nil:
 		found.Unknown(QueueBacklog, labels)
 	case *replica.Waiting > limit:
@@ -117,15 +118,25 @@ func (c Completeness) checkSilence(ctx context.Context, found *Findings, pool st
 	heard := false
 	query := ledger.Query{Range: ledger.Range{From: since.Add(-lateness), To: now.Add(skew)}}
 	err := c.Usage.Slices(ctx, c.Tariff, query, func(s ledger.Slice) {
+		// With prefill and decode apart, one of the pools has tokens and no requests.
+		used := s.Requests > s.CacheHits || s.Tokens.Total() > 0
 		// An unpriced request may be this pool's, and then no_price names the cause.
-		heard = heard || (s.Requests > s.CacheHits && (s.Charge.Pool == pool || s.Charge.State == pricing.Unpriced))
+		heard = heard || (used && (s.Charge.Pool == pool || (s.Charge.State == pricing.Unpriced && c.mayHaveServed(pool, readings, s.Model))))
 	})
 	if err == nil && !heard {
 		found.Raise(ZeroSpend, Labels{Cause: CauseNoData, Pool: pool}, Critical,
 			"The engines of pool "+pool+" are serving requests, and no span about them arrives.",
-			"Check the OTLP address and token in LiteLLM (OTEL_ENDPOINT) and vLLM (--otlp-traces-endpoint), and the senders' clocks.")
+			"Check the OTLP address and token in LiteLLM (OTEL_ENDPOINT) and the engines, and the senders' clocks. "+engine.TracingAdvice())
 	}
 	return err
+}
+
+// mayHaveServed reports whether a pool's engines count a model. An engine's span may name none, which fits a pool only if it is the only one.
+func (c Completeness) mayHaveServed(pool string, readings []coverage.Interval, model string) bool {
+	if model == "" {
+		return len(c.Tariff.Pools) == 1
+	}
+	return slices.ContainsFunc(readings, func(reading coverage.Interval) bool { return reading.Pool == pool && reading.Tokens[model].Total() > 0 })
 }
 
 // latestWork returns the start of the newest readings before a time that show work twice, or enough of it once.

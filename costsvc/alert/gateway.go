@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/gputoll/gputoll/costsvc/scrape"
+	"github.com/gputoll/gputoll/internal/model/advice"
 )
 
 // isGatewayQueue reports whether a metric is the depth of one of LiteLLM's spend queues. Versions keep adding to them.
@@ -17,8 +20,11 @@ func Gateways(source Source, limit float64) Check {
 	return Check{Name: "gateways", Run: func(ctx context.Context, _ time.Time, found *Findings) error {
 		for _, page := range source(ctx) {
 			if page.Err != nil {
-				raiseDown(found, Labels{Component: "gateway", Target: page.Address}, "LiteLLM", page.Err.Error(),
-					"Check the proxy, its prometheus callback, litellm.metrics and litellm.key.", QueueBacklog)
+				fix := "Check the proxy, its prometheus callback and litellm.metrics."
+				if scrape.IsUnauthorized(page.Err) {
+					fix = advice.MetricsKey
+				}
+				raiseDown(found, Labels{Component: "gateway", Target: page.Address}, "LiteLLM", page.Err.Error(), fix, QueueBacklog)
 				continue
 			}
 			for metric := range page.Metrics {

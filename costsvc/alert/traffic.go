@@ -11,6 +11,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/model/engine"
 )
 
 const (
@@ -58,7 +59,7 @@ var spendCauses = []spendCause{
 		name: CauseNoUsage, mendable: true,
 		affected: func(s ledger.Slice) int64 { return when(s.Charge.State != pricing.External, s.MissingSuccesses) },
 		summary:  "%s answered without token counts (%s in the last %s).",
-		fix:      "Set general_settings.always_include_stream_usage: true in LiteLLM, and start vLLM with --otlp-traces-endpoint.",
+		fix:      "Set general_settings.always_include_stream_usage: true in LiteLLM. " + engine.TracingAdvice(),
 	},
 	{
 		name:     CauseGatewayPrice,

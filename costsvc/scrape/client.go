@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -65,6 +66,17 @@ func NewClient(options Options) *Client {
 	}}
 }
 
+type statusError int
+
+func (s statusError) Error() string {
+	return fmt.Sprintf("answered %d %s", int(s), http.StatusText(int(s)))
+}
+
+// IsUnauthorized reports whether an endpoint wanted a key, or refused the one that it was sent.
+func IsUnauthorized(err error) bool {
+	return errors.Is(err, statusError(http.StatusUnauthorized)) || errors.Is(err, statusError(http.StatusForbidden))
+}
+
 // Fetch reads an endpoint. Its errors hold neither credentials nor any of the answer.
 func (c *Client) Fetch(ctx context.Context, endpoint Endpoint) (Metrics, error) {
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, ipKey{}, endpoint.ip), c.options.Timeout)
@@ -83,7 +95,7 @@ func (c *Client) Fetch(ctx context.Context, endpoint Endpoint) (Metrics, error) 
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+		return nil, statusError(response.StatusCode)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, c.options.MaxBytes+1))
 	if err != nil {
