@@ -43,20 +43,21 @@ func (f proxyFile) checkCallbacks() (findings []Finding) {
 		if all = append(all, names...); key != "failure_callback" {
 			onSuccess = append(onSuccess, names...)
 		}
-		if slices.Contains(names, "langfuse") {
-			findings = append(findings, c.found(Problem, "Remove langfuse from "+path+", once otel or langfuse_otel reports to gputoll.",
+		if slices.Contains(names, "langfuse") && !f.redirectsLangfuse() {
+			findings = append(findings, c.found(Problem, "Remove langfuse from "+path+", once otel or langfuse_otel reports to gputoll. "+
+				"From LiteLLM "+otlpLangfuseVersion.String()+", you can point LANGFUSE_HOST at gputoll's listen.otlp_http instead.",
 				"The legacy langfuse callback in %s sends calls straight to Langfuse, past gputoll's redaction and sampling, and Langfuse counts them twice.", path))
 		}
-		if f.at(path).is(yaml.ScalarNode) && slices.ContainsFunc(names, reportsToGputoll) {
+		if f.at(path).is(yaml.ScalarNode) && slices.ContainsFunc(names, isOTelCallback) {
 			findings = append(findings, c.found(Problem, "Write "+path+" as a list, such as [otel].", "%s is a string, where LiteLLM loads its own callbacks only from a list.", path))
 		}
 	}
-	if allKnown && !slices.ContainsFunc(onSuccess, reportsToGputoll) {
+	if allKnown && !slices.ContainsFunc(onSuccess, f.reportsToGputoll) {
 		findings = append(findings, c.found(Problem, "Add otel to litellm_settings.callbacks.",
 			"Neither otel nor langfuse_otel reports successful calls, so gputoll cannot tell whose they are."))
 	}
 	if findings == nil {
-		findings = []Finding{c.ok("A callback that gputoll reads is on, and the legacy langfuse callback is off.")}
+		findings = []Finding{c.ok("A callback that gputoll reads is on, and no langfuse callback goes past gputoll.")}
 	}
 	if slices.Contains(all, "otel") {
 		findings = append(findings, f.checkOTelEndpoint())
@@ -64,10 +65,36 @@ func (f proxyFile) checkCallbacks() (findings []Finding) {
 	if slices.Contains(all, "langfuse_otel") {
 		findings = append(findings, f.checkLangfuseHost())
 	}
-	return findings
+	if slices.Contains(all, "langfuse") && f.redirectsLangfuse() {
+		findings = append(findings, f.checkLangfuseVersion())
+	}
+	return append(findings, f.checkTracing(all)...)
 }
 
-func reportsToGputoll(callback string) bool { return callback == "otel" || callback == "langfuse_otel" }
+func (f proxyFile) reportsToGputoll(callback string) bool {
+	return isOTelCallback(callback) || (callback == "langfuse" && f.redirectsLangfuse())
+}
+
+// redirectsLangfuse reports whether the langfuse callback has a host that is not Langfuse's. It does not read LANGFUSE_OTEL_HOST.
+func (f proxyFile) redirectsLangfuse() bool {
+	_, host := f.env("LANGFUSE_HOST", "LANGFUSE_BASE_URL")
+	return host != "" && !f.isLangfuse(host)
+}
+
+func (f proxyFile) checkLangfuseVersion() Finding {
+	const c check = "file.langfuse"
+	switch v, err := f.version(); {
+	case err != nil:
+		return c.found(Unchecked, fixVersion, "gputoll reads the langfuse callback from LiteLLM %s, and the proxy's version is unknown.", otlpLangfuseVersion)
+	case v.below(otlpLangfuseVersion):
+		return c.found(Problem, "Replace langfuse by otel in litellm_settings, or upgrade LiteLLM.",
+			"The langfuse callback of LiteLLM %s does not speak OTLP, so gputoll cannot read it. It does from %s.", v, otlpLangfuseVersion)
+	default:
+		return c.ok("The langfuse callback of LiteLLM %s speaks OTLP, and its host is not a Langfuse that gputoll knows.", v)
+	}
+}
+
+func isOTelCallback(callback string) bool { return callback == "otel" || callback == "langfuse_otel" }
 
 func (f proxyFile) checkOTelEndpoint() Finding {
 	const c check = "file.otel_endpoint"
@@ -129,8 +156,11 @@ func (f proxyFile) checkTeams() (findings []Finding) {
 			findings = append(findings, finding)
 		}
 	}
-	return append(findings, teamsCheck.found(Unchecked, "Look for callback_settings and logging in the metadata of LiteLLM's teams and keys.",
-		"Callbacks that teams and keys have in LiteLLM's database are not in the file."))
+	fix := "Look for callback_settings and logging in the metadata of LiteLLM's teams and keys."
+	if mode, _ := f.resolve(f.at("litellm_settings.otel_tenant_destination_mode")); f.usesV2() && mode != "additive" {
+		fix += " Under OTel v2 the proxy's langfuse_otel misses their calls, unless litellm_settings has otel_tenant_destination_mode: additive."
+	}
+	return append(findings, teamsCheck.found(Unchecked, fix, "Callbacks that teams and keys have in LiteLLM's database are not in the file."))
 }
 
 func (f proxyFile) judgeTeam(path string, team value) (finding Finding, found bool) {
@@ -149,11 +179,11 @@ func (f proxyFile) judgeTeam(path string, team value) (finding Finding, found bo
 	_, commonHost := f.env("LANGFUSE_OTEL_HOST", "LANGFUSE_HOST")
 	fix := "Remove the callbacks and langfuse_host from " + path + ", and give the team its project in gputoll's teams.ID.langfuse."
 	switch {
-	case slices.Contains(names, "langfuse"), host != "" && (f.isLangfuse(host) || hostOf(host) != hostOf(commonHost)):
+	case slices.Contains(names, "langfuse") && !f.redirectsLangfuse(), host != "" && (f.isLangfuse(host) || hostOf(host) != hostOf(commonHost)):
 		return c.found(Problem, fix, "%s sends a team's calls to a Langfuse of its own, past gputoll's redaction and sampling.", path), true
 	case !allKnown || !hostKnown:
 		return unresolved(c, path), true
-	case slices.ContainsFunc(names, func(name string) bool { return !reportsToGputoll(name) }):
+	case slices.ContainsFunc(names, func(name string) bool { return !f.reportsToGputoll(name) }):
 		return c.found(Warning, "Remove the callback from "+path+", unless it may see prompts.", "%s has a callback that gputoll's redaction does not cover.", path), true
 	case len(names) > 0:
 		return c.found(Warning, fix, "%s has its own callback. Its keys choose no project in gputoll, and are refused where auth.ingest is set and gputoll lacks them.", path), true

@@ -40,7 +40,7 @@ func (d *Doctor) Run(ctx context.Context) Report {
 		return Invalid(err)
 	}
 	checks := []func(context.Context) []Finding{
-		d.checkConfig, d.checkService, d.checkLangfuse, d.checkTargets, d.checkProxy, d.checkProxyFile,
+		d.checkConfig, d.checkService, d.checkLangfuse, d.checkTargets, d.checkProxy, d.checkProxyMetrics, d.checkProxyFile,
 	}
 	findings := make([][]Finding, len(checks))
 	var running sync.WaitGroup

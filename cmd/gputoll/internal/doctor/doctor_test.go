@@ -19,6 +19,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/model/match"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/standin/langfusetest"
 )
 
@@ -80,13 +81,20 @@ func TestLangfuseBehindAPrivateAuthority(t *testing.T) {
 func TestMetricsTargets(t *testing.T) {
 	for address, want := range map[string]string{
 		answering(t, 200, "vllm:prompt_tokens_total 0\n"):     "",
+		answering(t, 200, "ray_vllm_prompt_tokens_total 0\n"): "",
+		answering(t, 200, "ray_vllm:prompt_tokens_total 0\n"): "",
+		answering(t, 200, "sglang:num_queue_reqs 0\n"):        "",
+		answering(t, 200, "vllm:num_requests_waiting 0\n"):    "problem metrics: lacks vLLM's token counters",
+		answering(t, 200, "llm_d_epp_request_total 3\n"):      "problem metrics: endpoint picker",
+		answering(t, 200, "ray_node_cpu_count 3\n"):           "problem metrics: log_engine_metrics",
+		answering(t, 200, "up 1\n"):                           "problem metrics: SGLang with --enable-metrics",
 		answering(t, 200, "process_open_fds 3\n"):             "problem metrics: --disable-log-stats",
 		answering(t, 500, "SECRET") + "/metrics?token=SECRET": "problem metrics: cannot be scraped",
 	} {
 		expect(t, newDoctor(t, testPool+fmt.Sprintf("    metrics: [%q]", address)).checkTargets(t.Context()), lines(want)...)
 	}
 	expect(t, newDoctor(t, testPool).checkTargets(t.Context()), "unchecked metrics: has no metrics")
-	expect(t, judgeScrapes("main", nil), "unchecked metrics: scaled to zero")
+	expect(t, judgeScrapes(&pricing.Pool{Name: "main"}, nil), "unchecked metrics: scaled to zero")
 	assert.Empty(t, newDoctor(t, testPool+"    until: 2021-01-01").checkTargets(t.Context()))
 }
 
@@ -123,6 +131,9 @@ func TestRecentLedger(t *testing.T) {
 		"unchecked ledger.engines: external; unchecked ledger.names: No engine":             {changed(external)},
 		"warning ledger.names: OTEL_SERVICE_NAME":                                           {good, changed(nameless)},
 		"problem ledger.usage: always_include_stream_usage":                                 {good, changed(uncounted)},
+		"problem ledger.engines: SGLang with --enable-trace; unchecked ledger.names: llm-d": {changed(untraced)},
+		"warning ledger.flags: OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT":                             {good, changed(func(r *api.Request) { r.Flag = sighting.FaultAttributes })},
+		"warning ledger.flags: 1 of 2 recent calls had a call type":                         {good, changed(func(r *api.Request) { r.Flag = sighting.FaultCallType })},
 		"problem ledger.prices: pools":                                                      {good, changed(unpriced)},
 	} {
 		d := newDoctor(t, testPool)
@@ -155,4 +166,52 @@ func TestProxyPricesAndVersion(t *testing.T) {
 		expect(t, newDoctor(t, testPool+proxyAt(url)).checkProxy(t.Context()), "problem litellm.prices: litellm.key", "unchecked litellm.version: ")
 	}
 	expect(t, newDoctor(t, testPool+proxyAt(answering(t, 200, `{"data": []}`))).checkPrices(t.Context()), "unchecked litellm.prices: no models")
+}
+
+func TestAFixedServiceNameNeedsEndpoints(t *testing.T) {
+	pool := func(name, service string) string {
+		return fmt.Sprintf("  - {name: %s, from: 2020-01-01, gpus: 1, cost_per_gpu_hour: 2, price_per_million: {input: 1}, services: [%s], metrics: [%q]}\n",
+			name, service, answering(t, 200, "sglang:num_queue_reqs 0\n"))
+	}
+	calls := []api.Request{changed(func(r *api.Request) { r.Engine = "sglang" })}
+	one := newDoctor(t, "pools:\n"+pool("a", "sglang"))
+	expect(t, append(one.checkTargets(t.Context()), one.judgeNames(calls)))
+	expect(t, newDoctor(t, "pools:\n"+pool("a", "sglang-a")).checkTargets(t.Context()), "warning metrics: endpoints")
+	two := newDoctor(t, "pools:\n"+pool("a", "sglang")+pool("b", "sglang"))
+	expect(t, []Finding{two.judgeNames(calls)}, "warning ledger.names: endpoints")
+}
+
+// guarded answers a route only to the key SECRET, and has an empty /health/readiness.
+func guarded(t *testing.T, route, body string) string {
+	return serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == route && r.Header.Get("Authorization") == "Bearer SECRET":
+			fmt.Fprint(w, body)
+		case r.URL.Path == route:
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path != "/health/readiness":
+			w.WriteHeader(http.StatusNotFound)
+		}
+	})
+}
+
+func TestTheVersionIsReadFromEitherRoute(t *testing.T) {
+	for _, route := range versionRoutes {
+		finding := newDoctor(t, proxyAt(guarded(t, route, `{"litellm_version": "1.109.1"}`))).checkVersion(t.Context())
+		assert.Equal(t, "LiteLLM 1.109.1 is not below 1.98.", finding.Summary, route)
+	}
+	d := newDoctor(t, proxyAt(guarded(t, "/health/readiness/details", "")))
+	d.Config.LiteLLM.Key = "a user's"
+	expect(t, []Finding{d.checkVersion(t.Context())}, "unchecked litellm.version: /health/readiness/details (HTTP 401)")
+}
+
+func TestTheProxysMetricsGetItsKey(t *testing.T) {
+	url := guarded(t, "/metrics", "up 1\n")
+	for settings, want := range map[string]string{
+		"key: SECRET, metrics: [%q]":         "",
+		"metrics: [%q]":                      "problem litellm.metrics: needs a key: set litellm.key",
+		"key: SECRET, metrics: ['%s/other']": "problem litellm.metrics: Add prometheus",
+	} {
+		expect(t, newDoctor(t, "litellm: {"+fmt.Sprintf(settings, url)+"}").checkProxyMetrics(t.Context()), lines(want)...)
+	}
 }

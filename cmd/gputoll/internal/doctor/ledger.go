@@ -11,6 +11,9 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/model/advice"
+	"github.com/gputoll/gputoll/internal/model/engine"
+	"github.com/gputoll/gputoll/internal/model/glob"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
@@ -18,15 +21,19 @@ import (
 const (
 	ledgerCheck check = "ledger"
 
-	// fallbackName is what llm_service_name calls an engine about which it knows nothing.
-	fallbackName = "vllm"
-
-	fixEngineTracing  = "Start vLLM with --otlp-traces-endpoint at gputoll's listen.otlp_grpc, and with OTEL_TRACES_SAMPLER=always_on."
-	fixEngineName     = "Start each vLLM with its own OTEL_SERVICE_NAME, or name it in service_names."
+	fixEngineName     = "Start each engine with its own OTEL_SERVICE_NAME, or name it in service_names."
+	fixEndpoints      = "Replace the pool's services by endpoints: the addresses at which LiteLLM calls its engines."
 	fixGatewayTracing = "In LiteLLM, add otel to litellm_settings.callbacks, point OTEL_ENDPOINT or LANGFUSE_OTEL_HOST at gputoll's listen.otlp_http, " +
 		"and check its token against auth.ingest."
 	fixStreamUsage = "In LiteLLM, set general_settings.always_include_stream_usage: true."
 	fixPool        = "Add each model to the models of a pool in pools, with an output throughput or price."
+)
+
+var (
+	// fallbackName is what llm_service_name calls an engine about which it knows nothing.
+	fallbackName = engine.Default().Dialect
+
+	fixEngineTracing = engine.TracingAdvice() + " The endpoint is gputoll's listen.otlp_grpc. " + engine.SamplerAdvice
 )
 
 // recentRequests looks further back only while it finds nothing, so that a fault stops showing soon after it is mended.
@@ -57,7 +64,8 @@ func (d *Doctor) checkLedger(ctx context.Context) []Finding {
 		return []Finding{ledgerCheck.found(Unchecked, "Send some traffic, or use --probe.",
 			"No call succeeded in the last day, so nothing shows whether engines trace, have names and report usage.")}
 	}
-	return []Finding{judgeGateway(requests), judgeEngines(requests), judgeNames(requests), judgeUsage(requests), judgePrices(requests)}
+	findings := []Finding{judgeGateway(requests), judgeEngines(requests), d.judgeNames(requests), judgeUsage(requests), judgePrices(requests)}
+	return append(findings, judgeFlags(requests)...)
 }
 
 func unreadable(c check, err error) Finding {
@@ -88,7 +96,7 @@ func judgeGateway(requests []api.Request) Finding {
 	case len(requests):
 		return c.found(Problem, fixGatewayTracing, "LiteLLM reported none of the %d recent calls, so no team is charged for them.", alone)
 	default:
-		return c.found(Warning, "Set OTEL_TRACES_SAMPLER=always_on in LiteLLM, and look for clients that call vLLM directly.",
+		return c.found(Warning, "Set OTEL_TRACES_SAMPLER=always_on in LiteLLM, and look for clients that call an engine directly.",
 			"Only an engine reported %d of %d recent calls, so no team is charged for them.", alone, len(requests))
 	}
 }
@@ -111,7 +119,7 @@ func judgeEngines(requests []api.Request) Finding {
 	return c.ok("All %d recent calls to self-hosted models have an engine span.", total)
 }
 
-func judgeNames(requests []api.Request) Finding {
+func (d *Doctor) judgeNames(requests []api.Request) Finding {
 	const c check = "ledger.names"
 	if nameless := modelsOf(requests, func(r api.Request) bool { return r.Engine == fallbackName }); len(nameless) > 0 {
 		return c.found(Warning, fixEngineName, "The engines of %s go by the fallback name %q, so a pool's services cannot tell them apart.", some(nameless), fallbackName)
@@ -125,7 +133,35 @@ func judgeNames(requests []api.Request) Finding {
 	if names == nil {
 		return c.found(Unchecked, fixEngineTracing, "No engine reported a recent call.")
 	}
+	for _, e := range engine.Serving() {
+		name := e.Metrics.Setup.Service
+		if pools := d.poolsOfService(name); len(pools) > 1 && slices.Contains(names, name) {
+			return c.found(Warning, fixEndpoints, "Every %s calls itself %q, so services cannot tell the pools %s apart.", e.Name, name, some(pools))
+		}
+	}
 	return c.ok("The engines have names: %s.", some(names))
+}
+
+func (d *Doctor) poolsOfService(name string) (pools []string) {
+	for _, pool := range d.Config.Tariff.Pools {
+		if pool.PeriodAt(time.Now()) != nil && glob.Any(pool.Services, name) {
+			pools = append(pools, pool.Name)
+		}
+	}
+	return pools
+}
+
+func judgeFlags(requests []api.Request) (findings []Finding) {
+	const c check = "ledger.flags"
+	for _, flag := range advice.Flags {
+		if models := modelsOf(requests, func(r api.Request) bool { return r.Flag == flag.Fault }); len(models) > 0 {
+			findings = append(findings, c.found(Warning, flag.Fix, "%d of %d recent calls %s: %s.", len(models), len(requests), flag.Meaning, some(models)))
+		}
+	}
+	if findings == nil {
+		return []Finding{c.ok("None of the %d recent calls lost attributes that matter, or has an unknown type.", len(requests))}
+	}
+	return findings
 }
 
 func judgeUsage(requests []api.Request) Finding {

@@ -3,11 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,6 +11,8 @@ import (
 
 	"github.com/gputoll/gputoll/cmd/gputoll/internal/litellm"
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/costsvc/scrape"
+	"github.com/gputoll/gputoll/internal/model/advice"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
@@ -23,11 +21,6 @@ const (
 	pricesCheck check = "litellm.prices"
 
 	fixProxy = "Correct litellm.url and litellm.key."
-)
-
-var (
-	advisedVersion = []int{1, 98}
-	versionForm    = regexp.MustCompile(`^v?(\d{1,4})\.(\d{1,4})(\.\d+)?`)
 )
 
 func (d *Doctor) proxyKey() string {
@@ -98,25 +91,27 @@ func (d *Doctor) checkPrices(ctx context.Context) (findings []Finding) {
 
 func positive(price *decimal.Decimal) bool { return price != nil && price.IsPositive() }
 
-func (d *Doctor) checkVersion(ctx context.Context) Finding {
-	const c check = "litellm.version"
-	got, err := send(ctx, newClient(timeout, d.tls), http.MethodGet, d.proxyRoute("/health/readiness"), bearer(d.proxyKey()), nil)
-	if err != nil {
-		return c.found(Unchecked, fixFor(err, fixProxy), "The proxy cannot be reached: %v.", err)
+// checkProxyMetrics scrapes as the service does, which has no other key than litellm.key.
+func (d *Doctor) checkProxyMetrics(ctx context.Context) (findings []Finding) {
+	const c check = "litellm.metrics"
+	var targets []scrape.Target
+	for i, address := range d.Config.LiteLLM.Metrics {
+		target, err := scrape.ParseTarget(address)
+		if err != nil {
+			return []Finding{c.found(Problem, "Correct litellm.metrics.", "litellm.metrics[%d] %v.", i, err)}
+		}
+		targets = append(targets, target)
 	}
-	var health struct {
-		Version string `json:"litellm_version"`
+	for _, result := range scrape.NewClient(scrape.Options{Token: string(d.Config.LiteLLM.Key), Timeout: timeout, TLS: d.tls}).Scrape(ctx, targets) {
+		fix := fixFor(result.Err, "Add prometheus to LiteLLM's callbacks, or correct litellm.metrics.")
+		if scrape.IsUnauthorized(result.Err) {
+			fix = advice.MetricsKey
+		}
+		if result.Err == nil {
+			findings = append(findings, c.ok("%s can be scraped.", result.Address))
+		} else {
+			findings = append(findings, c.found(Problem, fix, "%s cannot be scraped: %v.", result.Address, result.Err))
+		}
 	}
-	_ = json.Unmarshal(got.body, &health) // the header may still have it
-	parts := versionForm.FindStringSubmatch(cmp.Or(health.Version, got.header.Get("X-Litellm-Version")))
-	if parts == nil {
-		return c.found(Unchecked, "Run litellm --version on the proxy.", "/health/readiness (HTTP %d) does not tell the version.", got.status)
-	}
-	major, _ := strconv.Atoi(parts[1])
-	minor, _ := strconv.Atoi(parts[2])
-	if slices.Compare([]int{major, minor}, advisedVersion) < 0 {
-		return c.found(Warning, "Read LiteLLM's release notes on tracing and spend logs, and consider an upgrade.",
-			"LiteLLM %s is below 1.98. That threshold is a precaution that has not been verified: gputoll itself is tested with 1.82.6.", parts[0])
-	}
-	return c.ok("LiteLLM %s is not below 1.98.", parts[0])
+	return findings
 }

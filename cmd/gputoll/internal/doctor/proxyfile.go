@@ -19,9 +19,11 @@ type proxyFile struct {
 	proxyConfig
 	gputoll *config.Config
 	getenv  func(string) string
+	// version asks the running proxy.
+	version func() (version, error)
 }
 
-func (d *Doctor) checkProxyFile(context.Context) []Finding {
+func (d *Doctor) checkProxyFile(ctx context.Context) []Finding {
 	const c check = "file"
 	if d.LiteLLMConfig == "" {
 		return []Finding{c.found(Unchecked, "Name it with --litellm-config FILE.", "LiteLLM's config.yaml was not read.")}
@@ -30,7 +32,7 @@ func (d *Doctor) checkProxyFile(context.Context) []Finding {
 	if err != nil {
 		return []Finding{c.found(Problem, "Correct the file, or give --litellm-config the one that LiteLLM's --config names.", "%s cannot be checked: %v.", d.LiteLLMConfig, err)}
 	}
-	f := proxyFile{files, d.Config, d.Getenv}
+	f := proxyFile{files, d.Config, d.Getenv, func() (version, error) { return d.proxyVersion(ctx) }}
 	return slices.Concat(f.checkCallbacks(), f.checkTeams(), []Finding{f.checkNoLog(), f.checkSpendLogs(), f.checkTimeout(), f.checkDebug(), f.checkStreams()})
 }
 

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 const soundFile = `environment_variables:
   OTEL_ENDPOINT: http://SECRET@gputoll:4318/v1/traces
+  OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT: 4096
 general_settings:
   master_key: SECRET
   always_include_stream_usage: true
@@ -37,6 +39,8 @@ func TestProxyFile(t *testing.T) {
 		return soundFile + "  default_team_settings: [{team_id: a}, {team_id: SECRET, " + keys + "}]"
 	}
 	viaLangfuse := with("[otel]", "[langfuse_otel]")
+	const limit = "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT: 4096"
+	v2 := withEnv(strings.Replace(viaLangfuse, limit, "LANGFUSE_HOST: http://gputoll:4318", 1), "LITELLM_OTEL_V2: true")
 	for name, c := range map[string]struct{ text, want string }{
 		"sound":               {soundFile, ""},
 		"Windows":             {"\ufeff" + strings.ReplaceAll(soundFile, "\n", "\r\n"), ""},
@@ -62,6 +66,19 @@ func TestProxyFile(t *testing.T) {
 		"host by a variable": {withEnv(viaLangfuse, "LANGFUSE_OTEL_HOST: os.environ/GPUTOLL"), ""},
 		"host unknown":       {withEnv(viaLangfuse, "LANGFUSE_OTEL_HOST: os.environ/UNSET"), "unchecked file.langfuse_host: not set here"},
 
+		"no attribute limit":       {with(limit, ""), "warning file.attribute_limit: OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=4096"},
+		"a low limit":              {with("4096", "256"), "warning file.attribute_limit: below 1024"},
+		"a limit in words":         {with("4096", "SECRET"), "problem file.attribute_limit: whole number"},
+		"limit unknown":            {with("4096", "os.environ/UNSET"), "unchecked file.attribute_limit: not set here"},
+		"the general limit":        {with("SPAN_ATTRIBUTE", "ATTRIBUTE"), ""},
+		"semconv":                  {withEnv(soundFile, "OTEL_SEMCONV_STABILITY_OPT_IN: gen_ai_latest_experimental"), ""},
+		"v2 on otel":               {with(limit, "LITELLM_OTEL_V2: true"), ""},
+		"v2 with llm_only":         {withEnv(v2, "LITELLM_OTEL_LANGFUSE_SPAN_SCOPE: llm_only"), ""},
+		"v2 without a scope":       {v2, "warning file.otel_mode: llm_only"},
+		"v2 with a misspelt scope": {withEnv(v2, "LITELLM_OTEL_LANGFUSE_SPAN_SCOPE: SECRET"), "problem file.otel_mode: falls back"},
+		"a scope without v2":       {withEnv(soundFile, "LITELLM_OTEL_LANGFUSE_SPAN_SCOPE: llm_only"), "warning file.otel_mode: LITELLM_OTEL_V2=true"},
+		"v2 unknown":               {withEnv(soundFile, "LITELLM_OTEL_V2: os.environ/UNSET"), "unchecked file.otel_mode: not set here"},
+
 		"team legacy":  {team("success_callback: [langfuse], langfuse_secret: SECRET"), "problem file.teams: default_team_settings[1]"},
 		"team host":    {team("success_callback: [langfuse_otel], callback_vars: {langfuse_host: 'http://SECRET'}"), "problem file.teams: past gputoll"},
 		"team keys":    {team("success_callback: [langfuse_otel]"), "warning file.teams: teams.ID.langfuse"},
@@ -80,7 +97,7 @@ func TestProxyFile(t *testing.T) {
 
 		"empty":                  {"", "problem file: no model_list"},
 		"Helm values":            {"proxy_config: {litellm_settings: {}}", "problem file: top level"},
-		"broken":                 {with("master_key: SECRET", "master_key: SECRET: x"), "problem file: near line 4"},
+		"broken":                 {with("master_key: SECRET", "master_key: SECRET: x"), "problem file: near line 5"},
 		"a secret like an alias": {with("master_key: ", "master_key: *"), "problem file: not valid YAML"},
 		"a section of text":      {"litellm_settings: SECRET", "problem file: line 1"},
 		"two documents":          {soundFile + "---\n" + soundFile, "problem file: more than one"},
@@ -102,4 +119,29 @@ func TestSpendLogsAreNeededWhereTheyAreRead(t *testing.T) {
 	d := newDoctor(t, "")
 	d.Config.LiteLLM.Database = "postgres://SECRET"
 	expect(t, examine(t, d, strings.Replace(soundFile, "master_key: SECRET", "disable_spend_logs: True", 1)), "problem file.spend_logs: litellm.database")
+}
+
+func TestTheLangfuseCallbackNeedsGputollAsItsHostAndANewProxy(t *testing.T) {
+	for _, c := range []struct{ host, version, want string }{
+		{"LANGFUSE_HOST: http://gputoll:4318", "1.104.0", ""},
+		{"LANGFUSE_BASE_URL: http://gputoll:4318", "1.109.1", ""},
+		{"LANGFUSE_HOST: http://gputoll:4318", "1.103.9", "problem file.langfuse: does not speak OTLP"},
+		{"LANGFUSE_HOST: http://gputoll:4318", "", "unchecked file.langfuse: admin's key"},
+		{"LANGFUSE_HOST: http://langfuse:3000", "1.109.1", "problem file.callbacks: point LANGFUSE_HOST; problem file.callbacks: Neither otel"},
+		{"LANGFUSE_OTEL_HOST: http://gputoll:4318", "1.109.1", "problem file.callbacks: point LANGFUSE_HOST; problem file.callbacks: Neither otel"},
+	} {
+		d := newDoctor(t, langfuseAt("http://langfuse:3000")+proxyAt(answering(t, 200, fmt.Sprintf(`{"litellm_version": %q}`, c.version))))
+		text := strings.NewReplacer("[otel]", "[langfuse]", "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT: 4096", c.host).Replace(soundFile)
+		expect(t, examine(t, d, text), lines(c.want)...)
+	}
+}
+
+func TestOTelV2WarnsOfTeamsWithTheirOwnLangfuse(t *testing.T) {
+	d := newDoctor(t, "")
+	d.Getenv = func(name string) string { return map[string]string{"LITELLM_OTEL_V2": "True"}[name] }
+	for more, wanted := range map[string]bool{"": true, "  otel_tenant_destination_mode: additive": false} {
+		examine(t, d, soundFile+more)
+		advised := slices.ContainsFunc(d.checkProxyFile(t.Context()), func(f Finding) bool { return strings.Contains(f.Fix, "additive") })
+		require.Equal(t, wanted, advised, more)
+	}
 }
