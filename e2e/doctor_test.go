@@ -34,6 +34,7 @@ func TestInitWritesAValidFileThatPricesNothing(t *testing.T) {
 	}
 	output, err := gputoll(t, "init", path, "--content", "keep", "--baseline", "0")
 	require.NoError(t, err, output)
+	assert.Contains(t, output, "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=4096")
 	output, err = gputoll(t, "validate", path)
 	require.NoError(t, err, output)
 	assert.Contains(t, output, "No pools are configured")
@@ -56,7 +57,7 @@ func TestInitWritesAValidFileThatPricesNothing(t *testing.T) {
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)
 	uncommented := regexp.MustCompile(`(?m)^# (  |usd_rate:|\w+:$)`).ReplaceAllString(string(text), "$1")
-	uncommented = regexp.MustCompile(`\$\{env:\w+\}|VLLM_METRICS_URL`).ReplaceAllString(uncommented, "http://127.0.0.1:1")
+	uncommented = regexp.MustCompile(`\$\{env:\w+\}|ENGINE_METRICS_URL`).ReplaceAllString(uncommented, "http://127.0.0.1:1")
 	output, err = gputoll(t, "validate", writeFile(t, "unfilled.yaml", uncommented))
 	require.Error(t, err)
 	assert.Contains(t, output, "cost_per_gpu_hour")

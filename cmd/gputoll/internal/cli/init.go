@@ -17,6 +17,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/gputoll/gputoll/internal/model/advice"
 )
 
 //go:embed init.yaml.tmpl
@@ -126,7 +128,9 @@ func (g *globals) initCommand() *cobra.Command {
 			}
 			return show(g, cmd, written{path}, func(out io.Writer, w written) error {
 				_, err := fmt.Fprintf(out, "Wrote %[1]s. Fill in langfuse and pools: until then traces go nowhere and tokens are unpriced. Then:\n"+
-					"  gputoll run --config %[1]s\n  gputoll doctor --config %[1]s\n", w.File)
+					"  gputoll run --config %[1]s\n  gputoll doctor --config %[1]s\n"+
+					"docs/connect.md has LiteLLM's settings. Without these two, some calls go unbilled or lose their team:\n"+
+					"  OTEL_TRACES_SAMPLER=always_on\n  %[2]s\n", w.File, advice.EnoughAttributes)
 				return err
 			})
 		},
