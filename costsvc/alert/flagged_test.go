@@ -67,9 +67,6 @@ func TestOnlyALossThatNothingMakesUpForAlerts(t *testing.T) {
 	}
 }
 
-// mayWarn are recordings whose lost teams are on the request's root span, which matching does not read.
-var mayWarn = []string{"litellm-2026-otel-semconv"}
-
 func TestOnlyTheRecordingsWithManyToolsWarn(t *testing.T) {
 	tariff := ledgertest.Config(t, ledgertest.Pool).Tariff
 	for _, recording := range samples.Recordings(t) {
@@ -89,7 +86,7 @@ func TestOnlyTheRecordingsWithManyToolsWarn(t *testing.T) {
 		case strings.HasSuffix(recording.Name, "many-tools"):
 			require.Len(t, raised, 1, recording.Name)
 			assert.Contains(t, raised[0].Fix, "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT")
-		case !slices.Contains(mayWarn, recording.Name):
+		default:
 			assert.Empty(t, raised, recording.Name)
 		}
 	}

@@ -12,13 +12,14 @@ import (
 
 // setEndpoints takes an engine's metrics to be served where its API is.
 func (p *Pool) setEndpoints(config PoolConfig) error {
-	for i, text := range slices.Concat(config.Endpoints, config.Metrics) {
-		address := string(engine.ParseAddress(text))
-		if address == "" && i < len(config.Endpoints) {
+	for i, text := range config.Endpoints {
+		if p.Endpoints = append(p.Endpoints, string(engine.ParseAddress(text))); p.Endpoints[i] == "" {
 			return fmt.Errorf("endpoints[%d] is no address: write it as in the deployment's api_base, or as host:8000", i)
 		}
-		if address != "" && !slices.Contains(p.Endpoints, address) {
-			p.Endpoints = append(p.Endpoints, address)
+	}
+	for _, text := range config.Metrics {
+		if address := string(engine.ParseAddress(text)); address != "" && !slices.Contains(p.Addresses, address) {
+			p.Addresses = append(p.Addresses, address)
 		}
 	}
 	return nil
@@ -28,7 +29,10 @@ func (p *Pool) setEndpoints(config PoolConfig) error {
 func (t *Tariff) PoolFor(subject Subject, at time.Time) *Pool {
 	existing := where(t.Pools, func(p *Pool) bool { return p.PeriodAt(at) != nil })
 	byEngine := where(existing, func(p *Pool) bool { return glob.Any(p.Services, subject.Service) })
-	byAddress := atAddress(existing, subject.Endpoint)
+	byAddress := atAddress(existing, subject.Endpoint, func(p *Pool) []string { return p.Endpoints })
+	if len(byAddress) == 0 {
+		byAddress = atAddress(existing, subject.Endpoint, func(p *Pool) []string { return p.Addresses })
+	}
 	fitsModel := func(p *Pool) bool { return subject.fits(p.Models) }
 	for _, named := range [][]*Pool{where(byEngine, func(p *Pool) bool { return slices.Contains(byAddress, p) }), byEngine, byAddress} {
 		if len(named) == 1 {
@@ -46,7 +50,7 @@ func (t *Tariff) PoolFor(subject Subject, at time.Time) *Pool {
 	}
 	if subject.Served || !subject.GatewayPriced || engine.IsProvider(subject.Provider) {
 		// A pool that names nothing takes whatever is not plainly a provider's.
-		return first(where(existing, func(p *Pool) bool { return len(p.Models)+len(p.Services) == 0 }))
+		return first(where(existing, func(p *Pool) bool { return len(p.Models)+len(p.Services)+len(p.Endpoints) == 0 }))
 	}
 	return nil
 }
@@ -68,11 +72,11 @@ func first(pools []*Pool) *Pool {
 }
 
 // atAddress returns the pools that name an address most closely.
-func atAddress(pools []*Pool, endpoint string) (closest []*Pool) {
+func atAddress(pools []*Pool, endpoint string, patterns func(*Pool) []string) (closest []*Pool) {
 	best := 1
 	for _, pool := range pools {
 		fit := 0
-		for _, pattern := range pool.Endpoints {
+		for _, pattern := range patterns(pool) {
 			fit = max(fit, engine.Address(endpoint).Fit(engine.Address(pattern)))
 		}
 		if fit > best {

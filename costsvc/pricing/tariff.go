@@ -48,8 +48,9 @@ type Pool struct {
 	Name     string   `json:"name"`
 	Models   []string `json:"models,omitempty"`
 	Services []string `json:"services,omitempty"`
-	// Endpoints are the addresses from the configuration, and those that were learnt.
+	// Endpoints are the addresses as configured. Addresses are those of its metrics, and those at which its engines have answered.
 	Endpoints []string  `json:"endpoints,omitempty"`
+	Addresses []string  `json:"addresses,omitempty"`
 	Periods   []*Period `json:"periods"`
 }
 

@@ -43,6 +43,7 @@ pools:
     models: [m]
     price_per_million: {input: 0.200001, cached_input: 0.02, output: 1.00}
     changes: [{from: "2026-04-04T20:07:11Z", price_per_million: {input: 0.3, output: 2}}]
+  - {name: prefill, from: 2026-01-01, gpus: 1, cost_per_gpu_hour: 1, services: [prefill], price_per_million: {input: 0.5, output: 3}}
   - {name: embed, from: 2026-01-01, gpus: 1, cost_per_gpu_hour: 1, models: [e], price_per_million: {input: 0.01}}
 `
 
@@ -70,7 +71,10 @@ func newOracle(t *testing.T, k kind, random *rand.Rand) oracle {
 		caller.EndUser, caller.Session, caller.Tags = pick(random, "", "é", "?"), pick(random, "", "$1"), pick(random, nil, []string{"x"}, []string{"x", `"y`})
 		engine := ledgertest.Engine(call)
 		engine.Replica, engine.Timings.Queue, engine.Timings.FirstToken = pick(random, "", "pod-1"), time.Duration(pick(random, 0, random.Int64N(1e9))), 5e8
-		all = append(all, pick(random, []*sighting.Sighting{call}, []*sighting.Sighting{engine}, []*sighting.Sighting{call, engine}, []*sighting.Sighting{call, engine})...)
+		prefill := ledgertest.Engine(call)
+		prefill.Service, prefill.Replica, prefill.End, prefill.Tokens.Output = "prefill", "pod-2", engine.End-1, 1
+		call.ErrorType = pick(random, "", "", "Timeout", "ClientDisconnected")
+		all = append(all, pick(random, []*sighting.Sighting{call}, []*sighting.Sighting{engine}, []*sighting.Sighting{call, engine}, []*sighting.Sighting{call, engine, prefill})...)
 	}
 	s := k.open(t)
 	record(t, ledgertest.On(s), all...)
@@ -79,6 +83,13 @@ func newOracle(t *testing.T, k kind, random *rand.Rand) oracle {
 
 func (o oracle) charge(r *match.Request) pricing.Charge {
 	return o.basis.Tariff.Price(pricing.SubjectOf(r), r.Tokens, time.Unix(0, r.End))
+}
+
+// part is what one engine did of a request.
+type part struct {
+	*match.Request
+	whole  *match.Request
+	counts ledger.Counts
 }
 
 // values returns a request's groups, or with asFilter all that find it.
@@ -92,7 +103,8 @@ func (o oracle) values(r *match.Request, name string, asFilter bool) []string {
 	values := []string{map[string]string{
 		"team": c.Team, "organization": c.Organization, "model": r.Model, "engine": r.Service, "key": c.Key, "user": c.KeyOwner,
 		"end_user": c.EndUser, "session": c.Session, "replica": cmp.Or(r.Replica, r.Service), "status": string(r.Status),
-		"pool": charge.Pool, "pricing": string(charge.State), "cost_centre": who.CostCentre, "cause": string(who.Cause),
+		"outcome": cmp.Or(string(r.Waste), string(r.Status)),
+		"pool":    charge.Pool, "pricing": string(charge.State), "cost_centre": who.CostCentre, "cause": string(who.Cause),
 		"day": end.Format(time.DateOnly), "hour": hour.Format(time.RFC3339),
 	}[name]}
 	others := map[string][]string{"team": {c.TeamAlias}, "key": {c.KeyAlias, c.Key[:min(len(c.Key), requestlog.ShortKey)]}}
@@ -106,7 +118,7 @@ func (o oracle) values(r *match.Request, name string, asFilter bool) []string {
 }
 
 func (o oracle) measure(r *match.Request, m requestlog.Measure) (value int64, known bool) {
-	switch _, cost := requestlog.CostOf(r, o.charge(r)); {
+	switch _, cost := requestlog.CostOf(r, o.basis.Tariff.PriceRequest(r)); {
 	case m == requestlog.Duration:
 		return int64(r.Duration()), true
 	case m == requestlog.Queue:
@@ -122,25 +134,31 @@ func (o oracle) measure(r *match.Request, m requestlog.Measure) (value int64, kn
 	}
 }
 
-// selection returns a random one, and its requests.
-func (o oracle) selection(random *rand.Rand) (requestlog.Selection, []*match.Request) {
+// selection returns a random one, and its parts of requests.
+func (o oracle) selection(random *rand.Rand) (requestlog.Selection, []part) {
+	var parts []part
+	for _, r := range o.requests {
+		for own, counts := range requestlog.Parts(r) {
+			parts = append(parts, part{own, r, counts})
+		}
+	}
 	some := func() *match.Request { return pick(random, o.requests...) }
 	s := requestlog.Selection{Timeline: timeline.Uniform(&o.basis), Span: requestlog.Span{From: pick(random, 0, some().End), To: pick(random, 4e18, 4e18, some().End)}}
 	for range random.IntN(3) {
 		name := pick(random, requestlog.FilterNames()...)
-		s.Filters = append(s.Filters, requestlog.Filter{Name: name, Values: []string{pick(random, o.values(some(), name, true)...), pick(random, "' OR 1=1 --", "")}[:1+random.IntN(2)]})
+		s.Filters = append(s.Filters, requestlog.Filter{Name: name, Values: []string{pick(random, o.values(pick(random, parts...).Request, name, true)...), pick(random, "' OR 1=1 --", "")}[:1+random.IntN(2)]})
 	}
 	if m := pick(random, requestlog.Measures...); random.IntN(4) == 0 {
 		value, _ := o.measure(some(), m)
 		s.Thresholds = []requestlog.Threshold{{Measure: m, AtMost: random.IntN(2) == 0, Value: value}}
 	}
-	return s, slices.DeleteFunc(slices.Clone(o.requests), func(r *match.Request) bool {
+	return s, slices.DeleteFunc(parts, func(r part) bool {
 		fails := r.End < s.Span.From || r.End >= s.Span.To
 		for _, f := range s.Filters {
-			fails = fails || !slices.ContainsFunc(o.values(r, f.Name, true), func(v string) bool { return slices.Contains(f.Values, v) })
+			fails = fails || !slices.ContainsFunc(o.values(r.Request, f.Name, true), func(v string) bool { return slices.Contains(f.Values, v) })
 		}
 		for _, limit := range s.Thresholds {
-			value, known := o.measure(r, limit.Measure)
+			value, known := o.measure(r.whole, limit.Measure)
 			fails = fails || !known || (value != limit.Value && value > limit.Value == limit.AtMost)
 		}
 		return fails
@@ -151,19 +169,19 @@ func describeUsage(counts ledger.Counts, unpriced int64, cost, external decimal.
 	return fmt.Sprint(counts, unpriced, cost, external, percentiles)
 }
 
-func (o oracle) usage(requests []*match.Request, withPercentiles bool) string {
+func (o oracle) usage(requests []part, withPercentiles bool) string {
 	var sum requestlog.Usage
 	for _, r := range requests {
-		charge := o.charge(r)
-		sum.Add(ledger.CountsOf(r), 1)
+		charge := o.charge(r.Request)
+		sum.Add(r.counts, 1)
 		if sum.Cost, sum.UnpricedTokens = sum.Cost.Add(charge.Total()), sum.UnpricedTokens+charge.UnpricedTokens; charge.State == pricing.External {
-			sum.ExternalUSD = sum.ExternalUSD.Add(r.GatewayCost.Dollars())
+			sum.ExternalUSD = sum.ExternalUSD.Add(r.counts.GatewayCost.Dollars())
 		}
 	}
 	for i, m := range requestlog.Latencies {
 		var values []time.Duration
 		for _, r := range requests {
-			if value, known := o.measure(r, m); known && withPercentiles {
+			if value, known := o.measure(r.whole, m); known && withPercentiles && r.Service == r.whole.Service {
 				values = append(values, time.Duration(value))
 			}
 		}
@@ -184,13 +202,13 @@ func usageEqualsItsRequests(t *testing.T, k kind) {
 		if other := pick(random, names...); i >= len(names) && other != query.Groups[0] {
 			query.Groups = append(query.Groups, other)
 		}
-		groups := make(map[string][]*match.Request)
+		groups := make(map[string][]part)
 		for _, r := range requests {
-			for _, first := range o.values(r, query.Groups[0], false) {
+			for _, first := range o.values(r.Request, query.Groups[0], false) {
 				labels := []string{first}
 				if len(query.Groups) > 1 {
 					labels = nil
-					for _, second := range o.values(r, query.Groups[1], false) {
+					for _, second := range o.values(r.Request, query.Groups[1], false) {
 						labels = append(labels, first+"|"+second)
 					}
 				}
@@ -218,7 +236,12 @@ func requestsAreFilteredSortedAndPaged(t *testing.T, k kind) {
 	o := newOracle(t, k, random)
 	sorts := append([]requestlog.Measure{""}, requestlog.Measures...)
 	for i := range 2*len(sorts) + 2*int(k.seeds) {
-		selection, want := o.selection(random)
+		selection, parts := o.selection(random)
+		want := []*match.Request{}
+		for _, p := range parts {
+			want = append(want, p.whole)
+		}
+		want = slices.Compact(want)
 		query := requestlog.RequestsQuery{Selection: selection, Sort: sorts[i/2%len(sorts)], Descending: i%2 == 1, Limit: len(want)/3 + 1}
 		key := func(r *match.Request) int64 {
 			switch value, known := o.measure(r, query.Sort); {

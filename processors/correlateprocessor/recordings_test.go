@@ -233,9 +233,6 @@ func (p *playback) checkNothingIsLost() {
 
 func TestLangfuseGetsTheTokensOfTheNewerRecordingsOnce(t *testing.T) {
 	for _, recording := range samples.Recordings(t)[len(recordings.Names()):] {
-		if recording.Name == "litellm-2026-sglang" {
-			continue // the further choices of a call have ids of their own, which no rule joins yet
-		}
 		var want sighting.Tokens
 		for _, request := range recording.Truth {
 			want.Add(sighting.Tokens{Input: request.InputTokens, Output: request.OutputTokens}, 1)
@@ -243,8 +240,11 @@ func TestLangfuseGetsTheTokensOfTheNewerRecordingsOnce(t *testing.T) {
 		for order, play := range orders {
 			t.Run(recording.Name+"/"+order, func(t *testing.T) {
 				withRig(t, func(t *testing.T, r *rig) {
-					play(newPlayback(t, r), recording.Batches)
-					r.wait(promise + r.config.MaxCallDuration)
+					p := newPlayback(t, r)
+					play(p, recording.Batches)
+					r.wait(promise)
+					p.checkEnginesHangFromTheirCalls(recording.Truth)
+					r.wait(r.config.MaxCallDuration)
 					var got sighting.Tokens
 					for _, span := range r.exported {
 						if attr.Bool(span.Attributes(), attr.UsageOwner) {
@@ -254,6 +254,32 @@ func TestLangfuseGetsTheTokensOfTheNewerRecordingsOnce(t *testing.T) {
 					assert.Equal(t, [2]int64{want.Input, want.Output}, [2]int64{got.Input, got.Output})
 				})
 			})
+		}
+	}
+}
+
+// checkEnginesHangFromTheirCalls checks the stages and the routers' spans too.
+func (p *playback) checkEnginesHangFromTheirCalls(truth []recordings.Request) {
+	exported := make(map[pcommon.SpanID]ptrace.Span)
+	for _, span := range p.exported {
+		exported[span.SpanID()] = span
+	}
+	for id, sent := range p.sent {
+		role := attr.RoleOf(sent)
+		i := slices.IndexFunc(truth, func(request recordings.Request) bool { return serves(sent, request) })
+		if role.FromGateway() || attr.Str(sent.Attributes(), attr.Dialect) == "" || (i >= 0 && truth[i].Via != "gateway") {
+			continue
+		}
+		span, left := exported[id]
+		require.True(p.t, left, "%s is still held", sent.Name())
+		above := span
+		for left && attr.RoleOf(above) != attr.RoleCall {
+			above, left = exported[above.ParentSpanID()]
+		}
+		require.True(p.t, left, "%s %s is under no call", span.Name(), attr.Str(span.Attributes(), attr.EngineRequestID))
+		assert.Equal(p.t, above.TraceID(), span.TraceID(), span.Name())
+		if _, wasSent := p.sent[sent.ParentSpanID()]; wasSent && role == attr.RoleOther {
+			assert.Equal(p.t, sent.ParentSpanID(), span.ParentSpanID(), span.Name())
 		}
 	}
 }

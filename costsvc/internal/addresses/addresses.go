@@ -11,7 +11,7 @@ import (
 	"github.com/gputoll/gputoll/internal/model/glob"
 )
 
-// Learn returns the tariff with those further endpoints that put some call without an engine span into another pool.
+// Learn returns the tariff with those further addresses that put some call without an engine span into another pool.
 // The configuration wins, and the order of the subjects does not matter.
 func Learn(configured *pricing.Tariff, subjects []pricing.Subject) *pricing.Tariff {
 	served, unserved := make(map[string][]pricing.Subject), make(map[string][]pricing.Subject)
@@ -38,7 +38,7 @@ func Learn(configured *pricing.Tariff, subjects []pricing.Subject) *pricing.Tari
 
 func isConfigured(tariff *pricing.Tariff, address string) bool {
 	return slices.ContainsFunc(tariff.Pools, func(pool *pricing.Pool) bool {
-		return slices.ContainsFunc(pool.Endpoints, func(pattern string) bool { return engine.Address(address).Fit(engine.Address(pattern)) > 0 })
+		return slices.ContainsFunc(slices.Concat(pool.Endpoints, pool.Addresses), func(pattern string) bool { return engine.Address(address).Fit(engine.Address(pattern)) > 0 })
 	})
 }
 
@@ -51,7 +51,7 @@ func with(tariff *pricing.Tariff, address string, served []pricing.Subject) *pri
 			return glob.Any(pool.Services, s.Service) && tariff.PoolFor(s, pool.Periods[len(pool.Periods)-1].From) == pool
 		}) {
 			next.Pools[i] = new(*pool)
-			next.Pools[i].Endpoints = append(slices.Clip(pool.Endpoints), address)
+			next.Pools[i].Addresses = append(slices.Clip(pool.Addresses), address)
 		}
 	}
 	return &next

@@ -158,3 +158,56 @@ func TestACallOfAnUnknownTypeIsBilledAndFlagged(t *testing.T) {
 	assert.Equal(t, sighting.FaultCallType, requests[0].Fault)
 	assert.EqualValues(t, 1500, requests[0].Tokens.Total())
 }
+
+// undecidable says why no span has the truth of a recorded scenario.
+var undecidable = map[string]string{
+	"traceparent-unsampled": "the gateway sent no span",
+	"disconnect-stream":     "the gateway sent none that names the team",
+	"gateway-timeout":       "the engine writes no span for a request that it aborts",
+	"direct-disconnect":     "likewise",
+}
+
+func TestEachRequestOfTheFirstRecordingsHasItsTrueTeamAndTokens(t *testing.T) {
+	for _, recording := range samples.Recordings(t)[:len(recordings.Names())] {
+		requests := counted(sighted(t, spantest.Joined(recording)))
+		want, got := make(byTeam), make(byTeam)
+		for _, truth := range recording.Truth {
+			if undecidable[truth.Scenario] != "" || len(truth.EngineRequests) == 0 {
+				continue
+			}
+			i := slices.IndexFunc(requests, func(r *match.Request) bool {
+				return r.Served && r.Tokens.Output == truth.OutputTokens && slices.Contains(r.IDs(), truth.EngineRequests[0].ID)
+			})
+			require.GreaterOrEqual(t, i, 0, "%s: %s", recording.Name, truth.Scenario)
+			if cached := requests[i].Tokens.Cached; cached != truth.CachedTokens {
+				t.Log(recording.Name, truth.Scenario, cached, truth.CachedTokens)
+			}
+			want.add(truth.Team, sighting.Tokens{Input: truth.InputTokens, Cached: truth.CachedTokens, Output: truth.OutputTokens})
+			got.add(requests[i].Caller.Team, requests[i].Tokens)
+		}
+		assert.Equal(t, want, got, recording.Name)
+	}
+}
+
+func TestWorkThatReachedNobodyHasItsTeamAndAnOutcome(t *testing.T) {
+	for errorType, want := range map[string]match.Waste{"Timeout": match.TimedOut, "ClientDisconnected": match.Abandoned, "APIError": match.FailedAttempt} {
+		call, engine := pair(t)
+		call.Failed, call.ErrorType, call.Tokens = true, errorType, sighting.Tokens{}
+		if want == match.FailedAttempt {
+			call.ResponseID = engine.ResponseID
+		} else {
+			call.End = engine.Start + 1e6 // the engine works on
+		}
+		requests := counted([]*sighting.Sighting{call, engine})
+		assert.Equal(t, byTeam{"team-search": {Input: 1000, Output: 500}}, tokensOf(requests), errorType)
+		assert.Equal(t, want, requests[0].Waste)
+	}
+}
+
+func TestAnIDJoinsClocksThatAreMinutesApart(t *testing.T) {
+	for _, skew := range []int64{310e9, -310e9, 890e9} {
+		call, engine := pair(t)
+		call.ResponseID, engine.Start, engine.End = engine.ResponseID, engine.Start+skew, engine.End+skew
+		assert.Equal(t, byTeam{"team-search": {Input: 1000, Output: 500}}, tokensOf(counted([]*sighting.Sighting{call, engine})), skew)
+	}
+}

@@ -33,6 +33,13 @@ func (c *Call) storedIDs() (ids []string) {
 			ids = append(ids, id)
 		}
 	}
+	for _, span := range c.Engines { // they may have been matched without their id
+		if strings.HasPrefix(span.ResponseID, engine.ResponsePrefix) {
+			if id := parseEngineID(span.ResponseID).likelyBase(); !slices.Contains(ids, id) {
+				ids = append(ids, id)
+			}
+		}
+	}
 	return ids
 }
 

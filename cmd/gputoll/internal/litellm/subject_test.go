@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/model/engine"
 )
 
 func TestSubjectOf(t *testing.T) {
@@ -21,6 +22,7 @@ func TestSubjectOf(t *testing.T) {
 		{Model: "azure/gpt", APIBase: "https://tenant.example.com/deployments/"}: {Model: "gpt", Provider: "azure", GatewayPriced: true},
 		{Model: "gpt-4o"}: {Model: "gpt-4o", GatewayPriced: true},
 	} {
+		want.Endpoint = string(engine.ParseAddress(d.APIBase))
 		assert.Equal(t, want, SubjectOf(d), "%+v", d)
 	}
 }
