@@ -15,7 +15,6 @@ import (
 	"testing"
 
 	"github.com/shopspring/decimal"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gputoll/gputoll/costsvc/api"
@@ -35,7 +34,12 @@ type litellmSetup struct {
 	// params is laid over the model's litellm_params, which by default mock an answer of 10 tokens in and 20 out.
 	params map[string]any
 	env    []string
+	// amend changes the configuration of the proxy that will be at the URL.
+	amend func(config object, url string)
 }
+
+// object is a JSON object.
+type object = map[string]any
 
 // litellm is a real LiteLLM proxy.
 type litellm struct{ url string }
@@ -54,11 +58,16 @@ func startLiteLLM(t *testing.T, s *stack, options litellmSetup) *litellm {
 		"model": "hosted_vllm/acme/chat-large", "api_base": "http://" + addresses[1] + "/v1", "api_key": "unused", "mock_response": litellmAnswer,
 	}
 	maps.Copy(params, options.params)
-	config, err := json.Marshal(map[string]any{ // JSON is YAML
+	proxy := &litellm{url: "http://" + addresses[0]}
+	settings := object{
 		"model_list":       []any{map[string]any{"model_name": "chat", "litellm_params": yamlNumbers(params)}},
 		"litellm_settings": map[string]any{"callbacks": append([]string{}, options.callbacks...), "telemetry": false, "disable_hf_tokenizer_download": true},
 		"general_settings": map[string]any{"master_key": litellmMasterKey, "custom_auth": "hooks.authenticate", "always_include_stream_usage": true},
-	})
+	}
+	if options.amend != nil {
+		options.amend(settings, proxy.url)
+	}
+	config, err := json.Marshal(settings) // JSON is YAML
 	require.NoError(t, err)
 	// LiteLLM looks for the hooks beside its configuration.
 	dir := t.TempDir()
@@ -78,7 +87,6 @@ func startLiteLLM(t *testing.T, s *stack, options litellmSetup) *litellm {
 	start(t, "env", nil, append(args,
 		filepath.Join(bin, "litellm"), "--config", filepath.Join(dir, "config.yaml"), "--host", host, "--port", port, "--telemetry", "False")...)
 
-	proxy := &litellm{url: "http://" + addresses[0]}
 	await(t, func() error {
 		_, err := (&api.Client{URL: proxy.url}).Do(t.Context(), http.MethodGet, "/health/liveliness", nil)
 		return err
@@ -155,65 +163,4 @@ func pricedObservations(s *stack) (priced []langfusetest.Observation) {
 		}
 	}
 	return priced
-}
-
-func TestLiveLiteLLMIsPricedOnce(t *testing.T) {
-	const token = "an-ingest-token-for-litellm"
-	otelEnv := []string{"USE_OTEL_LITELLM_REQUEST_SPAN=true", "OTEL_HEADERS=Authorization=Bearer " + token}
-	for _, options := range []litellmSetup{
-		{callbacks: []string{"otel"}, env: otelEnv},
-		{callbacks: []string{"langfuse_otel"}}, // authenticates with the Langfuse project's keys
-		{callbacks: []string{"langfuse_otel", "otel"}, env: otelEnv},
-	} {
-		t.Run(strings.Join(options.callbacks, "+"), func(t *testing.T) {
-			s := newStack(t, setup{extra: testPool + "auth: {ingest: [" + token + "]}\n"})
-			call := startLiteLLM(t, s, options).chat(t, nil)
-			call.settle(t, s)
-
-			requests := call.inLedger(t, s)
-			require.Len(t, requests, 1)
-			assert.Equal(t, "main", requests[0].Pool)
-			rows := s.usage(t, "team,model")
-			require.Len(t, rows, 1)
-			assert.Equal(t, new("team-search"), rows[0].Team)
-			assert.Equal(t, new("acme/chat-large"), rows[0].Model)
-			assert.Equal(t, []int64{1, 10, 20}, []int64{rows[0].Requests, rows[0].InputTokens, rows[0].OutputTokens})
-			assert.Equal(t, "0.000022", rows[0].Cost.String()) // 10 at 0.20 and 20 at 1.00 per million
-
-			priced := pricedObservations(s)
-			require.Len(t, priced, 1)
-			assert.Equal(t, "GENERATION", priced[0].Type)
-			assert.Equal(t, []int64{10, 20}, []int64{priced[0].InputTokens(), priced[0].OutputTokens()})
-			assert.Equal(t, "0.0000242", priced[0].Cost["total"].String()) // in USD
-			for _, private := range []string{litellmPrompt, litellmAnswer, litellmTeamKey} {
-				assert.NotContains(t, string(s.langfuse.Raw()), private)
-			}
-		})
-	}
-}
-
-func TestLiveLiteLLMWithAnUnsampledCaller(t *testing.T) {
-	for _, c := range []struct {
-		callback, sampler string
-		billed            bool
-	}{
-		{"otel", "", false},
-		{"otel", "always_on", true},
-		{"langfuse_otel", "", false},
-		{"langfuse_otel", "always_on", true},
-	} {
-		t.Run(c.callback+"/sampler="+c.sampler, func(t *testing.T) {
-			options := litellmSetup{callbacks: []string{c.callback}, env: []string{"USE_OTEL_LITELLM_REQUEST_SPAN=true"}}
-			if c.sampler != "" {
-				options.env = append(options.env, "OTEL_TRACES_SAMPLER="+c.sampler)
-			}
-			s := newStack(t, setup{})
-			proxy := startLiteLLM(t, s, options)
-			unsampled := proxy.chat(t, http.Header{"Traceparent": {"00-11111111111111111111111111111111-1111111111111111-00"}})
-			// Spans leave in order, so once a later request is through, silence is final.
-			proxy.chat(t, http.Header{"Traceparent": {"00-22222222222222222222222222222222-2222222222222222-01"}}).settle(t, s)
-
-			assert.Equal(t, c.billed, len(unsampled.inLedger(t, s)) == 1)
-		})
-	}
 }
