@@ -13,7 +13,9 @@ import (
 // bill is what gputoll says of one team.
 type bill struct {
 	Requests, CacheHits, Failures int64
-	Work                          work
+	// Timeouts are the failures with that outcome.
+	Timeouts int64
+	Work     work
 	// Pool is where the tokens are booked.
 	Pool              string
 	Cost, ExternalUSD string
@@ -50,6 +52,12 @@ func readBills(t *testing.T, s *stack) map[string]bill {
 			bills[*row.Team] = b
 		}
 	}
+	for _, row := range s.usage(t, "team,outcome") {
+		if b := bills[*row.Team]; **row.Label("outcome") == "timeout" {
+			b.Timeouts = row.FailedAttempts
+			bills[*row.Team] = b
+		}
+	}
 	return bills
 }
 
@@ -64,7 +72,7 @@ func (w work) price(input, cached, output float64) string {
 // rightBill prices the work that the engine and the provider did for a scenario.
 func rightBill(s scenario, own, bought work) bill {
 	b := bill{
-		CacheHits: s.cacheHits, Failures: s.failures, Work: own.plus(bought),
+		CacheHits: s.cacheHits, Failures: s.failures, Timeouts: s.timeouts, Work: own.plus(bought),
 		Cost:        own.price(0.20e-6, 0.02e-6, 1.00e-6), // as in testPool
 		ExternalUSD: bought.price(providerInputPrice, providerInputPrice, providerOutputPrice),
 	}
@@ -87,7 +95,11 @@ func (r *traffic) checkBill(t *testing.T, s playedScenario, bills map[string]bil
 		assertAtMost(t, rightBill(s.scenario, own.plus(s.estimate), bought), got)
 		return
 	}
-	assert.Equal(t, rightBill(s.scenario, own, bought), got)
+	want := rightBill(s.scenario, own, bought)
+	if !r.has("otel") {
+		want.ExternalUSD = "0" // langfuse_otel's spans state no cost
+	}
+	assert.Equal(t, want, got)
 	if s.payer != "" {
 		assert.Zero(t, bills[s.team], "the caller's bill")
 	}

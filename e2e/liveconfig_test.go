@@ -19,7 +19,7 @@ func trafficConfig(engine, provider string) func(config object, self string) {
 		deploy("embed", "hosted_vllm/acme/embed", engine+"/v1", nil)
 		deploy("embed-openai", "openai/acme/embed", engine+"/v1", nil)
 		deploy("whisper", "hosted_vllm/acme/whisper", engine+"/v1", nil)
-		deploy("stuck", "hosted_vllm/acme/large", engine+"/stuck/v1", object{"timeout": 1})
+		deploy("stuck", "hosted_vllm/acme/large", engine+"/stuck/v1", object{"timeout": 0.3})
 		deploy("open", "hosted_vllm/openai/gpt-oss-120b", engine+"/down/v1", nil)
 		deploy("open-cloud", "deepinfra/openai/gpt-oss-120b", provider+"/v1",
 			object{"input_cost_per_token": providerInputPrice, "output_cost_per_token": providerOutputPrice})

@@ -15,15 +15,15 @@ type scenario struct {
 	// work differs between scenarios, so that calls without an id can run side by side.
 	work work
 	play func(caller) error
-	// alone keeps other requests away from one that stalls the proxy, or that only its times identify.
+	// alone keeps other requests away from one that stalls the proxy, or that only its times tell from another.
 	alone bool
 	// only restricts it to one state of message logging.
 	only logging
 
 	// payer is the team that pays, if not the caller.
-	payer               string
-	cacheHits, failures int64
-	tags                []string
+	payer                         string
+	cacheHits, failures, timeouts int64
+	tags                          []string
 
 	// undecided says where no span has the truth, which is then only an upper bound.
 	undecided func(gateway, logging) bool
@@ -131,7 +131,7 @@ var scenarios = []scenario{
 		undecided: func(gateway, logging) bool { return true },
 	},
 	{
-		team: "timeout", holds: "a timeout is its team's and costs nothing", work: work{1160, 0, 660}, failures: 1,
+		team: "timeout", holds: "a timeout is its team's and costs nothing", work: work{1160, 0, 660}, failures: 1, timeouts: 1, alone: true,
 		play: func(c caller) error { return c.failToChat("stuck", nil, http.StatusRequestTimeout) },
 	},
 }
