@@ -115,7 +115,7 @@ func TestACallWithoutAnEngineSpanGoesByItsAddressAndProvider(t *testing.T) {
 	s.send(t, caseEndingNow(t, "fallback-to-provider", 0))
 	for n, host := range []string{"other", "named", "learnt", "learnt"} {
 		r := newRequest(uint64(n+1), "search", time.Second)
-		r.call = r.call.With(spantest.Attrs{"hidden_params": fmt.Sprintf(`{"api_base": "http://%s:8000/v1"}`, host)})
+		r.call.Attrs["hidden_params"] = fmt.Sprintf(`{"api_base": "http://%s:8000/v1"}`, host)
 		if s.send(t, spantest.Traces(r.call)); n == 3 {
 			s.send(t, spantest.Traces(r.engine))
 		}

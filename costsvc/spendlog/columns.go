@@ -58,6 +58,7 @@ func (r *Row) fields() []field {
 			"additional_usage_values,prompt_tokens_details,cached_tokens",
 			"additional_usage_values,cache_read_input_tokens",
 		}, &r.CachedTokens},
+		{"", []string{"additional_usage_values,input_tokens"}, &r.UncachedTokens},
 		{"", []string{
 			"usage_object,completion_tokens_details,reasoning_tokens",
 			"additional_usage_values,completion_tokens_details,reasoning_tokens",

@@ -32,8 +32,8 @@ type Row struct {
 	Tags string
 
 	// These come from metadata, where a value can have any type.
-	TeamAlias, KeyAlias, ResponseID, ErrorClass string
-	CachedTokens, ReasoningTokens               string
+	TeamAlias, KeyAlias, ResponseID, ErrorClass   string
+	CachedTokens, UncachedTokens, ReasoningTokens string
 }
 
 // Sightings converts the rows that are model calls.
@@ -58,6 +58,10 @@ func (r *Row) sighting() *sighting.Sighting {
 		Endpoint: sighting.Clip(string(engine.ParseAddress(r.APIBase))),
 		Caller:   r.caller(), GatewayCost: sighting.NanoUSDOf(r.Spend), GatewayZero: r.Spend == 0,
 		Tokens: sighting.Tokens{Input: r.PromptTokens, Output: r.CompletionTokens, Cached: count(r.CachedTokens), Reasoning: count(r.ReasoningTokens)},
+	}
+	// In Anthropic's terms, which the proxy keeps for a call that it translated, input leaves out what was cached.
+	if s.Messages = calltype.IsMessages(r.CallType); s.Messages && r.UncachedTokens != "" && count(r.UncachedTokens) == r.PromptTokens {
+		s.Tokens.Input += s.Tokens.Cached
 	}
 	if s.PublicModel == s.Model || r.ModelGroup == r.Model {
 		s.PublicModel = ""

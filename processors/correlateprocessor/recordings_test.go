@@ -267,7 +267,8 @@ func (p *playback) checkEnginesHangFromTheirCalls(truth []recordings.Request) {
 	for id, sent := range p.sent {
 		role := attr.RoleOf(sent)
 		i := slices.IndexFunc(truth, func(request recordings.Request) bool { return serves(sent, request) })
-		if role.FromGateway() || attr.Str(sent.Attributes(), attr.Dialect) == "" || (i >= 0 && truth[i].Via != "gateway") {
+		startUp := role == attr.RoleOther && attr.Str(sent.Attributes(), attr.Dialect) == string(sighting.SourceVLLM)
+		if role.FromGateway() || startUp || attr.Str(sent.Attributes(), attr.Dialect) == "" || (i >= 0 && truth[i].Via != "gateway") {
 			continue
 		}
 		span, left := exported[id]

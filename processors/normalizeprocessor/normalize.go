@@ -84,7 +84,9 @@ func normalize(span ptrace.Span, liteLLMTracer bool, writer *engine.Engine) {
 		f.putCaller(attrs)
 		renameParameters(attrs)
 	case attr.RoleRaw:
-		f.read(attrs, rawTree, rawName)
+		if f.read(attrs, rawTree, rawName); attrs.Len() == 0 {
+			attrs.PutBool(attr.NoAnswer, true)
+		}
 		f.putCaller(attrs)
 		f.put(attrs, attr.ResponseID, responseID)
 		f.put(attrs, attr.Model, servedModel)
@@ -118,6 +120,9 @@ func (f *facts) putCall(span ptrace.Span, source sighting.Source) {
 	var isHit bool
 	f.text[responseID], isHit = calltype.CutCacheHit(f.text[responseID])
 	attr.PutStr(attrs, attr.Work, string(calltype.Of(f.text[callType])))
+	if calltype.IsMessages(f.text[callType]) {
+		attrs.PutBool(attr.Messages, true)
+	}
 	// Where the provider gave no id, the otel callback puts the call id in its place.
 	if id := f.text[responseID]; f.text[callID] == "" && isUUID(id) && source == sighting.SourceOTel {
 		f.text[callID], f.cut[callID] = id, f.cut[responseID]

@@ -59,6 +59,11 @@ func Of(callType string) Work {
 	return Unknown
 }
 
+// IsMessages reports whether a call came through /v1/messages. The proxy logs one that it translated as a synchronous completion.
+func IsMessages(callType string) bool {
+	return callType == "anthropic_messages" || callType == "completion"
+}
+
 // CutCacheHit takes off the suffix with which LiteLLM tells a cache hit's id from the first answer's.
 func CutCacheHit(id string) (original string, isHit bool) {
 	original, at, isHit := strings.Cut(id, "_cache_hit")

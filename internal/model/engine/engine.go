@@ -18,6 +18,8 @@ type Engine struct {
 	IDPrefixes []string
 	// PartPrefixes begin those to which it appends a number for each prompt, turn or piece of audio, even a single one.
 	PartPrefixes []string
+	// CountedPrefixes and UncountedPrefixes begin the ids of parts whose calls always have token counts, and never.
+	CountedPrefixes, UncountedPrefixes []string
 	// UnrelatedChoices is set when each choice of a call has an id of its own, beside one request that only fills the cache.
 	UnrelatedChoices bool
 	// Providers are LiteLLM's for this engine alone.
@@ -29,10 +31,11 @@ type Engine struct {
 var All = []*Engine{
 	{
 		Name: "vLLM", Dialect: "vllm", Scopes: []string{"vllm"}, ResourceKey: "vllm.instrumenting_module_name",
-		IDPrefixes:   []string{ChatPrefix},
-		PartPrefixes: []string{"cmpl-", "embd-", "pool-", "score-", "rerank-", "classify-", ResponsePrefix, "transcribe-", "translate-"},
-		Providers:    []string{"hosted_vllm", "vllm"},
-		Metrics:      vllmMetrics,
+		IDPrefixes:      []string{ChatPrefix},
+		PartPrefixes:    []string{"cmpl-", "embd-", "pool-", "score-", "rerank-", "classify-", ResponsePrefix, "transcribe-", "translate-"},
+		CountedPrefixes: []string{"cmpl-", "embd-", ResponsePrefix}, UncountedPrefixes: []string{"transcribe-", "translate-"},
+		Providers: []string{"hosted_vllm", "vllm"},
+		Metrics:   vllmMetrics,
 	},
 	{Name: "SGLang", Dialect: "sglang", Scopes: []string{"sglang"}, UnrelatedChoices: true, Metrics: sglangMetrics},
 	// A router reports no tokens. Its spans stand above those of the engines.
@@ -44,6 +47,9 @@ const (
 	ChatPrefix     = "chatcmpl-"
 	ResponsePrefix = "resp_"
 )
+
+// CacheBlock is the usual number of tokens in a block of a prefix cache.
+const CacheBlock = 16
 
 // Aborted is the reason with which an engine ends a request that nobody waits for any more.
 const Aborted = "abort"
@@ -80,4 +86,11 @@ func NamesRequests(id string) bool {
 // NumbersParts reports whether an engine appends a number to ids like this one.
 func NumbersParts(id string) bool {
 	return find(func(e *Engine) bool { return hasAnyPrefix(id, e.PartPrefixes) }) != nil
+}
+
+// Suits reports whether a part's id can belong to a call that has token counts, or to one that has none.
+func Suits(id string, counted bool) bool {
+	return find(func(e *Engine) bool {
+		return (counted && hasAnyPrefix(id, e.UncountedPrefixes)) || (!counted && hasAnyPrefix(id, e.CountedPrefixes))
+	}) == nil
 }

@@ -30,7 +30,8 @@ type engineTally struct {
 	// gap is set when the ids or the choice count show that a span is missing.
 	gap bool
 	// exact is set when the engine itself counts the repeats among its cached tokens.
-	exact bool
+	exact           bool
+	numberedChoices bool
 }
 
 func isUnrelatedChoice(span *sighting.Sighting) bool {
@@ -65,6 +66,7 @@ func tally(spans []*sighting.Sighting) engineTally {
 			lastPrompt = max(lastPrompt, id.promptIndex)
 			sum.several = true
 		}
+		sum.numberedChoices = sum.numberedChoices || id.choiceIndex != noIndex
 		sum.several = sum.several || id.choiceIndex != noIndex || isUnrelatedPart(span)
 		if len(spans) > 1 && id.prompt != "" {
 			if prompts == nil {
@@ -128,6 +130,9 @@ func (c *Call) usage() (sighting.Tokens, UsageSource) {
 	}
 	tokens, source := engine.tokens, UsageEngine
 	tokens.Cached = max(tokens.Cached, engine.cachedBeside(gateway))
+	if c.leavesOutCached(engine) {
+		tokens.Cached = max(tokens.Cached, tokens.Input-gateway.Input)
+	}
 	tokens.Reasoning = max(tokens.Reasoning, gateway.Reasoning)
 	if c.Report != nil && engine.fallsShortOf(gateway, c.Report.Stream) {
 		tokens.Input = max(tokens.Input, gateway.Input+engine.repeats)
@@ -137,11 +142,28 @@ func (c *Call) usage() (sighting.Tokens, UsageSource) {
 	return tokens, source
 }
 
+// mayLeaveOutCached reports whether the gateway's input can be only the uncached part. That of a stream can be a mere estimate.
+func (c *Call) mayLeaveOutCached() bool {
+	return c.Report != nil && c.Report.Messages && !c.Report.Stream && !c.failed()
+}
+
+func (c *Call) leavesOutCached(spans engineTally) bool {
+	gateway := c.gatewayTokens()
+	return c.mayLeaveOutCached() && gateway.Output > 0 && gateway.Output == spans.tokens.Output && gateway.Input < spans.tokens.Input-spans.repeats
+}
+
 // cachedBeside adds the first prompt's prefix-cache hit, which the gateway tells, to the prompts that were counted again.
 // An older decode engine tells of the repeat itself, as all of the prompt or all but a token.
 func (t engineTally) cachedBeside(gateway sighting.Tokens) int64 {
 	if t.exact {
 		return t.repeats
+	}
+	// Choices with numbered ids come from an engine that tells the hit of whichever ended last, in whole blocks.
+	if prompt := t.tokens.Input - t.repeats; t.numberedChoices && prompt > 0 {
+		if gateway.Cached > 0 && gateway.Cached >= prompt-engine.CacheBlock {
+			return gateway.Cached * max(1, t.repeats/prompt)
+		}
+		return max(t.repeats, gateway.Cached)
 	}
 	if t.repeats > 0 && gateway.Cached >= t.tokens.Input-t.repeats-1 {
 		return max(t.repeats, gateway.Cached)

@@ -209,6 +209,15 @@ func markRepeats(calls []*Call, groups []*group) {
 	}
 }
 
+// markUnanswered finds the embeddings that no provider answered. They came from the cache, which langfuse_otel does not say.
+func markUnanswered(calls []*Call) {
+	for _, c := range calls {
+		if c.Rule == "" && c.suspect == nil && c.Report.Source == sighting.SourceLangfuseOTel && c.Report.Tokens.Input > 0 && c.Report.Tokens.Output == 0 && !c.Report.Stream {
+			c.repeat = c.repeat || slices.ContainsFunc(c.Children, func(child *sighting.Sighting) bool { return child.NoAnswer })
+		}
+	}
+}
+
 // lookBack is how long before the call an answer with its id makes it a cache hit.
 func (c *Call) lookBack() int64 {
 	if c.Rule == "" && !c.Report.Failed && !c.labelledHit() && c.end-c.Report.Start < quickCall {

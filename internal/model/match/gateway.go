@@ -1,6 +1,7 @@
 package match
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -120,8 +121,12 @@ type startKey struct {
 type startIndex map[startKey][]*Call
 
 func startKeyOf(c *Call, id string, anyID bool) startKey {
-	if mayBeMadeUp(id) && !c.Report.Parent.IsEmpty() { // each report of the call has another
+	switch {
+	case !mayBeMadeUp(id): // otherwise each report of the call has another
+	case !c.Report.Parent.IsEmpty():
 		id = c.Report.Trace.String() + c.Report.Parent.String()
+	case c.Report.Messages:
+		id = fmt.Sprint(c.Report.End, c.Report.Tokens)
 	}
 	return startKey{c.Report.Start, c.Report.Model, c.Report.Caller.Team, id, anyID}
 }

@@ -131,6 +131,7 @@ func resolve(sorted []*sighting.Sighting) Result {
 	calls = joinRows(calls, rows)
 	calls = append(calls, matchEngines(slices.DeleteFunc(slices.Clone(calls), (*Call).isRead), engines)...)
 	markReads(calls)
+	markUnanswered(calls)
 	return Result{Calls: calls, Orphans: orphans}
 }
 

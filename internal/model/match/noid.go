@@ -112,8 +112,10 @@ func (index byEnd) during(g *group) (calls []*Call) {
 	return calls
 }
 
-// outlasted holds of a call and its engine spans whatever their clocks say.
-func (c *Call) outlasted(g *group) bool { return c.end-c.Report.Start >= g.end-g.start }
+// outlasted holds of a call and its engine spans whatever their clocks say. A stream of messages is reported only from its first byte.
+func (c *Call) outlasted(g *group) bool {
+	return c.end-c.Report.Start >= g.end-g.start || (c.Report.Messages && c.Report.Stream)
+}
 
 // seeksTokens reports whether only its token counts can still lead the call to its engine spans.
 func (c *Call) seeksTokens() bool {

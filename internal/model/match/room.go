@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/gputoll/gputoll/internal/model/engine"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
@@ -24,14 +25,14 @@ func matchByRoom(groups []*group, calls []*Call) {
 	where := func(test func(*Call) bool) []*Call {
 		return slices.DeleteFunc(slices.Clone(calls), func(c *Call) bool { return !test(c) })
 	}
-	incomplete, uncounted, interrupted := newByEnd(where((*Call).lacksParts)), newByEnd(where((*Call).lostCounts)), where((*Call).lacksWaste)
+	incomplete, uncounted, interrupted := newByEnd(where((*Call).lacksParts)), newByEnd(where((*Call).hasFalseCounts)), where((*Call).lacksWaste)
 	slices.SortStableFunc(interrupted, func(a, b *Call) int { return cmp.Compare(a.Report.Start, b.Report.Start) })
 	claims := make(map[*Call][]*group)
 	for _, g := range groups {
 		if isPart(g.spans[0]) {
 			g.fits = slices.DeleteFunc(slices.Collect(incomplete.enclosing(g, Near)), func(c *Call) bool { return !c.hasRoomFor(g) })
 		} else {
-			g.fits = slices.DeleteFunc(slices.Clone(uncounted.between(g.end-Near, g.end+Near)), func(c *Call) bool { return !c.accepts(g) || !c.encloses(g, Near) })
+			g.fits = slices.DeleteFunc(slices.Clone(uncounted.between(g.end-Near, g.end+Near)), func(c *Call) bool { return !c.hasRoomFor(g) || !c.encloses(g, Near) })
 		}
 		g.fits = likeliest(g, slices.DeleteFunc(g.fits, func(c *Call) bool { return !c.outlasted(g) }), ends)
 		if len(g.fits) == 0 {
@@ -57,8 +58,6 @@ func likeliest(g *group, calls []*Call, ends []int64) []*Call {
 		return i < len(ends) && ends[i] <= c.end+endSlack
 	}
 	for _, test := range []func(*Call) bool{
-		// A call with counts would otherwise count the same work again.
-		func(c *Call) bool { return !c.lacksCounts() },
 		func(c *Call) bool {
 			return len(c.Engines) > 0 && min(distance(c.Engines[0].Start, g.start), distance(c.Engines[0].Start, g.end)) <= sameEnd
 		},
@@ -80,11 +79,18 @@ func startedWith(interrupted []*Call, g *group) (calls []*Call) {
 		if call.Report.Start > g.start {
 			break
 		}
-		if call.accepts(g) && g.end >= call.end-endSlack && g.end <= call.end+longestCall {
+		if call.accepts(g) && call.resembles(g) && (g.end >= call.end || isAbandoned(g.spans[0])) && g.end <= call.end+longestCall {
 			calls = append(calls, call)
 		}
 	}
 	return calls
+}
+
+// resembles allows for an estimate of the prompt with another tokenizer and no chat template.
+func (c *Call) resembles(g *group) bool {
+	const template = 100
+	estimate, prompt := c.gatewayTokens().Input, g.counts().input
+	return estimate == 0 || distance(estimate, prompt) <= prompt/2+template
 }
 
 // lacksParts reports whether the call may have prompts, turns or choices that no id leads to.
@@ -95,13 +101,19 @@ func (c *Call) lacksParts() bool {
 	return !c.failed() && !slices.ContainsFunc(c.ids, isEnginesID)
 }
 
-// lacksCounts is true of a transcription, and where lostCounts is.
+// lacksCounts is true of a transcription, of a retried stream and of a span that was cut.
 func (c *Call) lacksCounts() bool {
 	return c.Rule == "" && !c.failed() && c.gatewayTokens().Total() == 0
 }
 
-// lostCounts is true of a retried stream, and of a span that was cut.
-func (c *Call) lostCounts() bool { return c.lacksCounts() && (c.Report.Truncated || c.recovered()) }
+// lostCounts is true of a retried stream, of a span that was cut, and of an answer that a guardrail refused, of which the cost is left.
+func (c *Call) lostCounts() bool {
+	return (c.lacksCounts() && (c.Report.Truncated || c.recovered())) || (c.Rule == "" && c.failed() && c.Report.GatewayCost > 0)
+}
+
+func (c *Call) hasFalseCounts() bool {
+	return c.lostCounts() || (c.Rule == "" && c.mayLeaveOutCached())
+}
 
 // lacksWaste reports whether the gateway stopped waiting for an answer, and knows of no engine span.
 func (c *Call) lacksWaste() bool { return c.Rule == "" && c.failed() && isInterrupted(c.Report) }
@@ -110,7 +122,7 @@ func (c *Call) lacksWaste() bool { return c.Rule == "" && c.failed() && isInterr
 func (c *Call) hasRoomFor(groups ...*group) bool {
 	room, spans := c.gatewayTokens(), slices.Clone(c.Engines)
 	for _, g := range groups {
-		if !c.accepts(g) && !isUnrelatedPart(g.spans[0]) {
+		if (!c.accepts(g) && !isUnrelatedPart(g.spans[0])) || (!c.failed() && !c.lostCounts() && !engine.Suits(g.base, room.Total() > 0)) {
 			return false
 		}
 		spans = append(spans, g.spans...)
@@ -119,6 +131,9 @@ func (c *Call) hasRoomFor(groups ...*group) bool {
 		return len(groups) == 1 && len(c.Engines) == 0
 	}
 	sum := tally(spans)
+	if !isPart(groups[0].spans[0]) {
+		return len(groups) == 1 && c.leavesOutCached(sum)
+	}
 	if sum.exact { // one prompt for all, and LiteLLM may only estimate a stream's output
 		return int64(len(spans)) <= 1+slices.MaxFunc(spans, func(a, b *sighting.Sighting) int { return cmp.Compare(a.Choices, b.Choices) }).Choices &&
 			!slices.ContainsFunc(spans, func(s *sighting.Sighting) bool { return s.Tokens.Input != spans[0].Tokens.Input }) &&

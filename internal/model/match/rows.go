@@ -23,14 +23,15 @@ func joinRows(calls []*Call, rows []*sighting.Sighting) []*Call {
 	}
 	var successes, failures []*sighting.Sighting
 	for _, row := range rows {
-		if row.Failed {
+		// A row with output is that of an answer, even if a guardrail then refused it.
+		if row.Failed && row.Tokens.Output == 0 {
 			failures = append(failures, row)
 		} else {
 			successes = append(successes, row)
 		}
 	}
-	failures = joinFailures(calls, failures)
-	for _, row := range append(joinSuccesses(calls, successes), failures...) {
+	// What is left of the answers has no failure's links, unless it is one.
+	for _, row := range joinFailures(calls, append(joinSuccesses(calls, successes), failures...)) {
 		call := &Call{Report: row, end: row.End}
 		call.addID(row.ResponseID)
 		calls = append(calls, call)

@@ -140,7 +140,7 @@ func (l *wantList) addByTokens(c *Call) {
 			l.add(saltEngineStart^Key(slot), c.Report.End-endSlack, c.Report.End+longestCall)
 		}
 		fallthrough
-	case c.Report.Truncated || c.recovered():
+	case c.Report.Truncated || c.recovered() || c.mayLeaveOutCached() || (c.Report.Failed && c.Report.GatewayCost > 0):
 		for slot := range slotsOf(c.Report.Start, c.end) {
 			l.add(saltEngineStart^Key(slot), c.end-Near, c.end+Near)
 		}

@@ -62,6 +62,8 @@ var sightingMessage = newMessage([]field[Sighting]{
 	{number: 33, flag: func(s *Sighting) *bool { return &s.Truncated }},
 	{number: 34, text: func(s *Sighting) *string { return (*string)(&s.Work) }},
 	{number: 35, text: func(s *Sighting) *string { return &s.Endpoint }},
+	{number: 36, flag: func(s *Sighting) *bool { return &s.Messages }},
+	{number: 37, flag: func(s *Sighting) *bool { return &s.NoAnswer }},
 })
 
 // batchSightings is the number of Batch's only field.

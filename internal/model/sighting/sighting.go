@@ -70,6 +70,10 @@ type Sighting struct {
 	GatewayZero bool
 	// Truncated is set when the sender dropped attributes of a call's span.
 	Truncated bool
+	// Messages is set for the Messages API, whose reports can leave cached tokens out of the input, and can start late.
+	Messages bool
+	// NoAnswer is set on an empty raw child.
+	NoAnswer  bool
 	ErrorType string
 	Work      calltype.Work
 

@@ -108,6 +108,10 @@ func (s *Sighting) read(key string, value pcommon.Value) {
 		s.PublicModel = Clip(value.Str())
 	case attr.Provider:
 		s.Provider = Clip(value.Str())
+	case attr.Messages:
+		s.Messages = value.Bool()
+	case attr.NoAnswer:
+		s.NoAnswer = value.Bool()
 	case attr.Endpoint:
 		s.Endpoint = Clip(value.Str())
 	case attr.ErrorType:
