@@ -111,7 +111,7 @@ func TestACallWithoutAnEngineSpanGoesByItsAddressAndProvider(t *testing.T) {
 	t.Parallel()
 	const models = `models: [m, "openai/gpt-oss-120b"]`
 	s := newStack(t, setup{extra: "pools:\n" + poolWith("first", models) + poolWith("named", models+`, endpoints: ["http://named:8000/v1"]`) +
-		poolWith("learnt", models+", services: [vllm-a]")})
+		poolWith("learnt", models+", services: [vllm]")})
 	s.send(t, caseEndingNow(t, "fallback-to-provider", 0))
 	for n, host := range []string{"other", "named", "learnt", "learnt"} {
 		r := newRequest(uint64(n+1), "search", time.Second)

@@ -109,12 +109,16 @@ func header(name string) string { return "metadata.requester_metadata/headers/" 
 // rawPaths are read from the raw child, with llm.<provider>. taken off each name.
 var rawPaths = [fieldCount][]string{
 	responseID:      {"id"},
+	ending:          {"stringified_raw_response"},
 	servedModel:     {"model"},
 	inputTokens:     {"usage/prompt_tokens", "usage/input_tokens"},
 	outputTokens:    {"usage/completion_tokens", "usage/output_tokens"},
 	cachedTokens:    {"usage/prompt_tokens_details/cached_tokens", "usage/input_tokens_details/cached_tokens"},
 	reasoningTokens: {"usage/completion_tokens_details/reasoning_tokens", "usage/output_tokens_details/reasoning_tokens"},
 }
+
+// cachedEmbedding begins LiteLLM's own object, which stands in the raw child where a provider's answer would.
+const cachedEmbedding = "EmbeddingResponse("
 
 // notePaths are read from batch_write_to_db. Its previous_models holds other requests' ids and must stay unread.
 var notePaths = [fieldCount][]string{

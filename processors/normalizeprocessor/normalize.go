@@ -84,8 +84,8 @@ func normalize(span ptrace.Span, liteLLMTracer bool, writer *engine.Engine) {
 		f.putCaller(attrs)
 		renameParameters(attrs)
 	case attr.RoleRaw:
-		if f.read(attrs, rawTree, rawName); attrs.Len() == 0 {
-			attrs.PutBool(attr.NoAnswer, true)
+		if f.read(attrs, rawTree, rawName); strings.HasPrefix(f.text[ending], cachedEmbedding) {
+			attrs.PutBool(attr.FromCache, true)
 		}
 		f.putCaller(attrs)
 		f.put(attrs, attr.ResponseID, responseID)

@@ -22,7 +22,7 @@ const (
 
 var allowlist = classify(map[class][]string{
 	fact: append(sighting.CallerKeys(),
-		attr.SpanRole, attr.Dialect, attr.Work, attr.Messages, attr.NoAnswer, attr.ResponseID, attr.EngineRequestID, attr.CallID, attr.LiteLLMTraceID,
+		attr.SpanRole, attr.Dialect, attr.Work, attr.Messages, attr.FromCache, attr.ResponseID, attr.EngineRequestID, attr.CallID, attr.LiteLLMTraceID,
 		attr.Model, attr.PublicModel, attr.Provider, attr.Endpoint, attr.Operation, attr.Stream, attr.ChoiceCount,
 		attr.InputTokens, attr.CachedTokens, attr.OutputTokens, attr.ReasoningTokens, attr.GatewayCost, attr.GatewayCacheHit,
 		attr.QueueTime, attr.FirstTokenTime, attr.PrefillTime, attr.DecodeTime, attr.FirstChunkTime,

@@ -29,9 +29,9 @@ const (
 	Dialect  = "gputoll.dialect"
 	// Work is set on a call that does not plainly run a model.
 	Work = "gputoll.work"
-	// Messages is set on a call through the Messages API, and NoAnswer on a raw child that holds nothing of a provider.
-	Messages = "gputoll.messages_api"
-	NoAnswer = "gputoll.raw.empty"
+	// Messages is set on a call through the Messages API, and FromCache on a raw child that holds an embedding from the cache.
+	Messages  = "gputoll.messages_api"
+	FromCache = "gputoll.raw.cached"
 
 	ResponseID      = "gen_ai.response.id"
 	EngineRequestID = "gen_ai.request.id"

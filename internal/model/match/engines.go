@@ -212,8 +212,8 @@ func markRepeats(calls []*Call, groups []*group) {
 // markUnanswered finds the embeddings that no provider answered. They came from the cache, which langfuse_otel does not say.
 func markUnanswered(calls []*Call) {
 	for _, c := range calls {
-		if c.Rule == "" && c.suspect == nil && c.Report.Source == sighting.SourceLangfuseOTel && c.Report.Tokens.Input > 0 && c.Report.Tokens.Output == 0 && !c.Report.Stream {
-			c.repeat = c.repeat || slices.ContainsFunc(c.Children, func(child *sighting.Sighting) bool { return child.NoAnswer })
+		if c.Rule == "" && c.suspect == nil && c.Report.Source == sighting.SourceLangfuseOTel {
+			c.repeat = c.repeat || slices.ContainsFunc(c.Children, func(child *sighting.Sighting) bool { return child.FromCache })
 		}
 	}
 }

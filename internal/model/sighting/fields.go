@@ -63,7 +63,7 @@ var sightingMessage = newMessage([]field[Sighting]{
 	{number: 34, text: func(s *Sighting) *string { return (*string)(&s.Work) }},
 	{number: 35, text: func(s *Sighting) *string { return &s.Endpoint }},
 	{number: 36, flag: func(s *Sighting) *bool { return &s.Messages }},
-	{number: 37, flag: func(s *Sighting) *bool { return &s.NoAnswer }},
+	{number: 37, flag: func(s *Sighting) *bool { return &s.FromCache }},
 })
 
 // batchSightings is the number of Batch's only field.

@@ -72,8 +72,8 @@ type Sighting struct {
 	Truncated bool
 	// Messages is set for the Messages API, whose reports can leave cached tokens out of the input, and can start late.
 	Messages bool
-	// NoAnswer is set on an empty raw child.
-	NoAnswer  bool
+	// FromCache is set on a raw child that holds an embedding from the cache.
+	FromCache bool
 	ErrorType string
 	Work      calltype.Work
 

@@ -110,8 +110,8 @@ func (s *Sighting) read(key string, value pcommon.Value) {
 		s.Provider = Clip(value.Str())
 	case attr.Messages:
 		s.Messages = value.Bool()
-	case attr.NoAnswer:
-		s.NoAnswer = value.Bool()
+	case attr.FromCache:
+		s.FromCache = value.Bool()
 	case attr.Endpoint:
 		s.Endpoint = Clip(value.Str())
 	case attr.ErrorType:
