@@ -20,6 +20,8 @@ type Engine struct {
 	PartPrefixes []string
 	// CountedPrefixes and UncountedPrefixes begin the ids of parts whose calls always have token counts, and never.
 	CountedPrefixes, UncountedPrefixes []string
+	// HexDigits is the length of its ids where they have no prefix.
+	HexDigits int
 	// UnrelatedChoices is set when each choice of a call has an id of its own, beside one request that only fills the cache.
 	UnrelatedChoices bool
 	// Providers are LiteLLM's for this engine alone.
@@ -37,7 +39,7 @@ var All = []*Engine{
 		Providers: []string{"hosted_vllm", "vllm"},
 		Metrics:   vllmMetrics,
 	},
-	{Name: "SGLang", Dialect: "sglang", Scopes: []string{"sglang"}, UnrelatedChoices: true, Metrics: sglangMetrics},
+	{Name: "SGLang", Dialect: "sglang", Scopes: []string{"sglang"}, HexDigits: 32, UnrelatedChoices: true, Metrics: sglangMetrics},
 	// A router reports no tokens. Its spans stand above those of the engines.
 	{Name: "llm-d", Dialect: "llm-d", Scopes: []string{"llm-d", "gateway-api-inference-extension"}},
 }
@@ -80,7 +82,16 @@ func HasUnrelatedChoices(dialect string) bool {
 
 // NamesRequests reports whether an engine gives whole requests ids like this one.
 func NamesRequests(id string) bool {
-	return find(func(e *Engine) bool { return hasAnyPrefix(id, e.IDPrefixes) }) != nil
+	return find(func(e *Engine) bool { return hasAnyPrefix(id, e.IDPrefixes) || e.hasHexID(id) }) != nil
+}
+
+func (e *Engine) hasHexID(id string) bool {
+	return id != "" && len(id) == e.HexDigits && strings.Trim(id, "0123456789abcdef") == ""
+}
+
+// MayHaveUnrelatedChoices reports whether an id is that of an engine that gives each choice one of its own.
+func MayHaveUnrelatedChoices(id string) bool {
+	return find(func(e *Engine) bool { return e.UnrelatedChoices && e.hasHexID(id) }) != nil
 }
 
 // NumbersParts reports whether an engine appends a number to ids like this one.

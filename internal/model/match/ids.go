@@ -88,3 +88,6 @@ func isPart(span *sighting.Sighting) bool {
 	id := parseEngineID(span.ResponseID)
 	return (id.promptIndex != noIndex && engine.NumbersParts(id.prompt)) || isUnrelatedPart(span)
 }
+
+// leadsToAllSpans reports whether a call with the id has no engine span that lacks it.
+func leadsToAllSpans(id string) bool { return isEnginesID(id) && !engine.MayHaveUnrelatedChoices(id) }

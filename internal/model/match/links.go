@@ -34,6 +34,7 @@ const (
 	saltEngineTokens Key = 0x165667b19e3779f9
 	saltRow          Key = 0x4b33a62ed433d4a3
 	saltRunning      Key = 0x3c79ac492ba7b653
+	saltRunningAmiss Key = 0x6a09e667f3bcc909
 	saltEngineStart  Key = 0x1c69b3f74ac4ae35
 )
 
@@ -72,12 +73,14 @@ func AppendKeys(keys []Key, s *sighting.Sighting) []Key {
 func AppendIndexedKeys(keys []Key, s *sighting.Sighting) []Key {
 	if s.Role == attr.RoleEngine {
 		keys = append(keys, engineTokensKey(s), saltEngineStart^Key(s.Start/slotWidth))
-	} else if s.Role != attr.RoleGateway && !isEnginesID(s.ResponseID) {
-		if s.Tokens.Input > 0 {
-			keys = append(keys, inputKey(saltCallTokens, s.Tokens.Input))
-		}
+	} else if s.Tokens.Input > 0 && !isEnginesID(s.ResponseID) {
+		keys = append(keys, inputKey(saltCallTokens, s.Tokens.Input))
+	}
+	if s.Role == attr.RoleCall && !leadsToAllSpans(s.ResponseID) {
 		for slot := range slotsOf(s.Start, s.End) {
-			keys = append(keys, saltRunning^Key(slot))
+			if keys = append(keys, saltRunning^Key(slot)); s.Failed || s.Truncated || s.Messages {
+				keys = append(keys, saltRunningAmiss^Key(slot))
+			}
 		}
 	}
 	return AppendKeys(keys, s)

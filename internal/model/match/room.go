@@ -32,7 +32,10 @@ func matchByRoom(groups []*group, calls []*Call) {
 		if isPart(g.spans[0]) {
 			g.fits = slices.DeleteFunc(slices.Collect(incomplete.enclosing(g, Near)), func(c *Call) bool { return !c.hasRoomFor(g) })
 		} else {
-			g.fits = slices.DeleteFunc(slices.Clone(uncounted.between(g.end-Near, g.end+Near)), func(c *Call) bool { return !c.hasRoomFor(g) || !c.encloses(g, Near) })
+			g.fits = slices.DeleteFunc(slices.Clone(uncounted.between(g.end-Near, g.end+Near)), func(c *Call) bool {
+				// No key leads to a retried call from further away: its own span ended at the first failure.
+				return !c.hasRoomFor(g) || !c.encloses(g, Near) || (c.recovered() && distance(c.end, g.end) > endSlack)
+			})
 		}
 		g.fits = likeliest(g, slices.DeleteFunc(g.fits, func(c *Call) bool { return !c.outlasted(g) }), ends)
 		if len(g.fits) == 0 {
@@ -98,7 +101,7 @@ func (c *Call) lacksParts() bool {
 	if len(c.Engines) > 0 {
 		return slices.ContainsFunc(c.Engines, isUnrelatedChoice)
 	}
-	return !c.failed() && !slices.ContainsFunc(c.ids, isEnginesID)
+	return !c.failed() && !slices.ContainsFunc(c.ids, leadsToAllSpans)
 }
 
 // lacksCounts is true of a transcription, of a retried stream and of a span that was cut.

@@ -121,8 +121,11 @@ func (l *wantList) addByTokens(c *Call) {
 		}
 		l.add(inputKey(saltCallTokens, c.prompt()), last.End-skew, last.End+longestCall)
 	}
+	if c.Report != nil && c.lacksParts() {
+		l.add(saltEngineTokens, c.Report.Start-Near, c.end+Near)
+	}
 	// Likewise, a call that a child has given its id only now may have had a match.
-	if c.Report == nil || c.isRead() || isEnginesID(c.Report.ResponseID) || (c.holdsEngineID() && !c.lacksParts() && (l.fresh(c.Report) || !c.Has(l.fresh))) {
+	if c.Report == nil || c.isRead() || isEnginesID(c.Report.ResponseID) || (c.holdsEngineID() && (l.fresh(c.Report) || !c.Has(l.fresh))) {
 		return
 	}
 	if input := c.gatewayTokens().Input; input > 0 {
@@ -152,11 +155,13 @@ func (c *Call) firmedUp(fresh func(*sighting.Sighting) bool) bool {
 	return c.Has(fresh) && c.Has(func(s *sighting.Sighting) bool { return !fresh(s) })
 }
 
-// addRunning asks for the calls without an id that were running when the spans began.
+// addRunning asks for the calls without an id that were running when the spans began: all for a part, and else those whose counts are amiss.
 func (l *wantList) addRunning(spans []*sighting.Sighting) {
 	for i, span := range spans {
 		if slot := span.Start / slotWidth; i == 0 || slot != spans[i-1].Start/slotWidth {
-			l.add(saltRunning^Key(slot), span.Start-Near, span.End+longestCall)
+			if l.add(saltRunningAmiss^Key(slot), span.Start-Near, span.End+longestCall); isPart(span) {
+				l.add(saltRunning^Key(slot), span.End-Near, span.End+longestCall)
+			}
 		}
 	}
 }
