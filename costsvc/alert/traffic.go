@@ -51,15 +51,21 @@ type spendCause struct {
 var spendCauses = []spendCause{
 	{
 		name: CauseNoPrice, mendable: true,
-		affected: func(s ledger.Slice) int64 { return when(s.Charge.UnpricedTokens > 0, s.Requests-s.CacheHits) },
-		summary:  "%s used tokens that no pool has a price for (%s in the last %s).",
-		fix:      "Add the model to a pool's models, or its engine to a pool's services. A pool that generates text needs an output throughput or price.",
+		affected: func(s ledger.Slice) int64 {
+			return when(s.Charge.UnpricedTokens > 0 && s.Charge.Cause == "", s.Requests-s.CacheHits)
+		},
+		summary: "%s used tokens that no pool has a price for (%s in the last %s).",
+		fix:     "Add the model to a pool's models, or its engine to a pool's services. A pool that generates text needs an output throughput or price.",
 	},
 	{
 		name: CauseNoUsage, mendable: true,
-		affected: func(s ledger.Slice) int64 { return when(s.Charge.State != pricing.External, s.MissingSuccesses) },
-		summary:  "%s answered without token counts (%s in the last %s).",
-		fix:      "Set general_settings.always_include_stream_usage: true in LiteLLM. " + engine.TracingAdvice(),
+		affected: func(s ledger.Slice) int64 {
+			// A pool that is priced by time needs no tokens.
+			byTime := s.Charge.Cause != "" || (s.Tokens.Total() == 0 && s.Charge.Total().IsPositive())
+			return when(s.Charge.State != pricing.External && !byTime, s.MissingSuccesses)
+		},
+		summary: "%s answered without token counts (%s in the last %s).",
+		fix:     "Set general_settings.always_include_stream_usage: true in LiteLLM. " + engine.TracingAdvice(),
 	},
 	{
 		name:     CauseGatewayPrice,

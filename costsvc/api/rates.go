@@ -109,3 +109,9 @@ func (s *Server) getSuggestions(w http.ResponseWriter, r *http.Request) error {
 	}
 	return writeJSON(w, http.StatusOK, Suggestions{s.Tariff.Currency, days, pools})
 }
+
+// getTariff leaves out old fits, so that what collectors ask for does not grow. Older spans get the oldest fit that is left.
+func (s *Server) getTariff(w http.ResponseWriter, _ *http.Request) error {
+	const days = 3
+	return writeJSON(w, http.StatusOK, s.Tariff.Within(time.Now().AddDate(0, 0, -days), time.Now().AddDate(0, 0, days)))
+}

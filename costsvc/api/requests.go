@@ -68,6 +68,9 @@ type Request struct {
 	Pricing        pricing.State    `json:"pricing"`
 	Cost           *decimal.Decimal `json:"cost"`
 	GatewayCostUSD *decimal.Decimal `json:"gateway_cost_usd"`
+	// GPUSeconds is set in a measured pool. Cause is "still measuring" until that has a price.
+	GPUSeconds *decimal.Decimal `json:"gpu_seconds,omitempty"`
+	Cause      string           `json:"unpriced_cause,omitempty"`
 	// LangfuseURL leads to the trace if the sampler kept it.
 	LangfuseURL string `json:"langfuse_url,omitempty"`
 	// KeptFor is why the sampling settings in force keep the request, and "" when only the rest of its trace could.
@@ -100,7 +103,11 @@ func (s *Server) requestView(r *match.Request, prices requestlog.Timeline) Reque
 		OutputTokens: r.Tokens.Output, ReasoningTokens: r.Tokens.Reasoning,
 		LangfuseURL: s.TraceURL(r.Caller.Team, r.Trace.String()), Labels: make(map[string]string),
 	}
-	view.Pricing, view.Cost = requestlog.CostOf(r, charge)
+	if view.Pricing, view.Cost = requestlog.CostOf(r, charge); view.Cost != nil {
+		view.GPUSeconds = charge.GPUSeconds
+	} else {
+		view.Cause = string(charge.Cause)
+	}
 	row := &requestlog.Row{Request: *r}
 	for _, field := range requestLabels {
 		if value := *field.Text(row); value != "" {

@@ -67,8 +67,8 @@ func (s *Server) routes() []route {
 	}
 	add("POST "+sighting.Route, scopeIngest, s.postSightings)
 	add("POST "+observedRoute, scopeIngest, s.postObserved)
-	add("GET "+pricing.TariffRoute, scopeIngest, func(w http.ResponseWriter, _ *http.Request) error { return writeJSON(w, http.StatusOK, s.Tariff) })
-	add("GET "+ratesRoute, scopeRead, s.getRates)
+	add("GET "+pricing.TariffRoute, scopeIngest, s.getTariff)
+	add("GET "+ratesRoute, scopeRead, s.repriced(s.getRates))
 	add("GET "+costapi.UsageRoute, scopeRead, s.repriced(s.getUsage))
 	add("GET "+costapi.RequestsRoute, scopeRead, s.repriced(s.getRequests))
 	add("GET "+suggestionsRoute, scopeRead, s.getSuggestions)

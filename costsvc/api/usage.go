@@ -54,6 +54,9 @@ type UsageRow struct {
 	// Cost covers the priced tokens only.
 	Cost            decimal.Decimal `json:"cost"`
 	ExternalCostUSD decimal.Decimal `json:"external_cost_usd"`
+	// GPUSeconds is that of the measured pools. Cause is "still measuring" where that is why tokens are unpriced.
+	GPUSeconds *decimal.Decimal `json:"gpu_seconds,omitempty"`
+	Cause      string           `json:"unpriced_cause,omitempty"`
 	// Percentiles is nil unless they were asked for.
 	*costapi.Percentiles
 
@@ -124,7 +127,7 @@ func usageView(row *requestlog.Usage, query requestlog.UsageQuery) UsageRow {
 		TeamAlias: row.TeamAlias, KeyAlias: row.KeyAlias,
 		Requests: row.Requests, FailedAttempts: row.Failed, CacheHits: row.CacheHits, MissingUsage: row.MissingUsage, Flagged: row.Flagged,
 		InputTokens: row.Tokens.Input, CachedInputTokens: row.Tokens.Cached, OutputTokens: row.Tokens.Output, ReasoningTokens: row.Tokens.Reasoning,
-		UnpricedTokens: row.UnpricedTokens, Cost: row.Cost, ExternalCostUSD: row.ExternalUSD,
+		UnpricedTokens: row.UnpricedTokens, Cost: row.Cost, ExternalCostUSD: row.ExternalUSD, GPUSeconds: row.GPUSeconds, Cause: string(row.Cause),
 	}
 	for i, group := range query.Groups {
 		*view.Label(ledger.Group(group)) = &row.Labels[i]

@@ -62,7 +62,11 @@ func (p Packed) Unpack() (requests []*match.Request, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return wire.Decode[match.Request](data)
+	requests, err = wire.Decode[match.Request](data)
+	for _, request := range requests {
+		request.EstimateWork()
+	}
+	return requests, err
 }
 
 // Each sets the row to one after another, and calls visit.

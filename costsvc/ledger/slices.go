@@ -49,7 +49,7 @@ func (l *Ledger) Slices(ctx context.Context, tariff *pricing.Tariff, query Query
 	}
 	for _, part := range query.Range.Intersect(extent).Split(tariff, query.Daily, query.Cuts...) {
 		emit := func(slice Slice) {
-			slice.Range, slice.Charge = part, tariff.Price(slice.Subject, slice.Tokens, part.From)
+			slice.Range, slice.Charge = part, tariff.PriceUsage(slice.Subject, slice.Billable(), part.From)
 			visit(slice)
 		}
 		if query.Detailed {

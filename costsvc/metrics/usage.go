@@ -39,7 +39,7 @@ func (e *Exporter) addUsage(whole *match.Request) {
 }
 
 func (e *Exporter) addPart(r *match.Request, isPrefill bool) {
-	charge := e.settings.Tariff.Price(pricing.SubjectOf(r), r.Tokens, time.Unix(0, r.End))
+	charge := e.settings.Tariff.PriceUsage(pricing.SubjectOf(r), r.Billable(isPrefill), time.Unix(0, r.End))
 	model, shownFrom := e.model(r), time.Now().Add(e.settings.Hold)
 	key := usageKey{e.team(r.Caller.Team, r.Caller.TeamAlias), model, cmp.Or(charge.Pool, none)}
 	if e.usage[key] == nil && len(e.usage) >= maxUsageKeys {

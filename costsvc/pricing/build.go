@@ -10,6 +10,8 @@ import (
 	_ "time/tzdata" // a static binary has no zone files beside it
 
 	"github.com/shopspring/decimal"
+
+	"github.com/gputoll/gputoll/internal/model/gputime"
 )
 
 // rateDecimals is the precision of a rate per million tokens. With it a controller can redo any line by hand.
@@ -111,6 +113,10 @@ func (f Figures) checkAlternatives() error {
 	switch {
 	case f.PricePerMillion != nil && f.Throughput != (Throughput{}):
 		return errors.New("give either price_per_million or the throughputs, not both")
+	case f.Method != nil && *f.Method != gputime.StepTime:
+		return errors.New("method can only be measured: for another, give the throughputs or price_per_million")
+	case f.Method != nil && (f.PricePerMillion != nil || f.Throughput != (Throughput{}) || f.ModelThroughputs != nil):
+		return errors.New("method: measured takes the place of the throughputs and of price_per_million: remove those")
 	case f.CostPerGPUHour != nil && f.Ownership != nil:
 		return errors.New("give either cost_per_gpu_hour or ownership, not both")
 	}
@@ -190,9 +196,13 @@ func newPeriod(f Figures, buildUp *BuildUp) (*Period, error) {
 		p.ModelRates = append(p.ModelRates, ModelRates{own.Models, own.Throughput, rates})
 	}
 	var err error
-	if f.PricePerMillion != nil {
+	switch {
+	case f.PricePerMillion != nil:
 		p.Rates, err = p.setRates(*f.PricePerMillion)
-	} else {
+	case f.Throughput == (Throughput{}) && len(f.ModelThroughputs) == 0:
+		p.Measured, err = f.settings()
+		p.Method = gputime.Measuring
+	default:
 		p.Rates, err = p.computeRates(f.Throughput)
 	}
 	return p, err

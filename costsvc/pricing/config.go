@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/gputoll/gputoll/internal/model/gputime"
 )
 
 // Config is the part of the configuration file that sets prices.
@@ -64,6 +66,12 @@ type Figures struct {
 	Utilization       *decimal.Decimal  `yaml:"utilization"`
 	CachedInputFactor *decimal.Decimal  `yaml:"cached_input_factor"`
 	PricePerMillion   *Prices           `yaml:"price_per_million"`
+	// Method is "measured" in a change that drops the throughputs or the set prices. A pool without either is measured anyway.
+	Method *gputime.Method `yaml:"method"`
+	// These are for a measured pool, and are those of one replica.
+	KVCacheTokens *int64          `yaml:"kv_cache_tokens"`
+	MaxNumSeqs    *int64          `yaml:"max_num_seqs"`
+	Fallback      *gputime.Method `yaml:"fallback"`
 }
 
 // Throughput is what one replica does per second when it only prefills or only decodes.
@@ -87,6 +95,10 @@ type Prices struct {
 
 // with returns f after a change. Set prices and throughputs replace each other, as do the two ways to give the cost.
 func (f Figures) with(change Figures) Figures {
+	if change.Method != nil {
+		f.Throughput, f.ModelThroughputs, f.PricePerMillion = Throughput{}, nil, nil
+	}
+	f.KVCacheTokens, f.MaxNumSeqs, f.Fallback = cmp.Or(change.KVCacheTokens, f.KVCacheTokens), cmp.Or(change.MaxNumSeqs, f.MaxNumSeqs), cmp.Or(change.Fallback, f.Fallback)
 	if change.Throughput != (Throughput{}) {
 		f.PricePerMillion = nil
 	}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/gputoll/gputoll/internal/model/gputime"
 )
 
 // TariffRoute is where the cost service gives collectors the whole Tariff.
@@ -52,6 +54,8 @@ type Pool struct {
 	Endpoints []string  `json:"endpoints,omitempty"`
 	Addresses []string  `json:"addresses,omitempty"`
 	Periods   []*Period `json:"periods"`
+	// Fits price the measured periods. They are in the order of their days, and a day's busiest model is first.
+	Fits []*gputime.Fit `json:"fits,omitempty"`
 }
 
 // Period is a stretch of time in which none of a pool's figures changes.
@@ -71,6 +75,9 @@ type Period struct {
 	// BuildUp is set when the cost per GPU-hour was worked out from the cost of ownership.
 	BuildUp    *BuildUp     `json:"build_up,omitempty"`
 	ModelRates []ModelRates `json:"model_rates,omitempty"`
+	// Measured is set when GPU time sets the prices. Rates and ModelRates are then the latest averages, and unknown while Method is Measuring.
+	Measured *gputime.Settings `json:"measured,omitempty"`
+	Method   gputime.Method    `json:"method,omitempty"`
 }
 
 // ModelRates are the rates of the models that have a throughput of their own.
@@ -99,6 +106,8 @@ type Rates struct {
 	CachedInput decimal.Decimal `json:"cached_input"`
 	// Output is nil for a pool that only embeds. Output tokens are then unpriced.
 	Output *decimal.Decimal `json:"output"`
+	// Measured is set in a charge of a measured pool, and is what counts. The three above are then averages.
+	Measured *gputime.Price `json:"-"`
 }
 
 // Pool returns the pool with the name, or nil.
@@ -129,7 +138,7 @@ func (t *Tariff) USDRateAt(at time.Time) (rate decimal.Decimal, known bool) {
 	return rate, known
 }
 
-// Changes returns the instants at which any pool's figures change, in order.
+// Changes returns the instants at which any pool's figures or fits change, in order.
 func (t *Tariff) Changes() []time.Time {
 	var changes []time.Time
 	for _, pool := range t.Pools {
@@ -137,6 +146,9 @@ func (t *Tariff) Changes() []time.Time {
 			if changes = append(changes, period.From); !period.Until.IsZero() {
 				changes = append(changes, period.Until)
 			}
+		}
+		for _, fit := range pool.Fits {
+			changes = append(changes, fit.From)
 		}
 	}
 	slices.SortFunc(changes, time.Time.Compare)

@@ -109,7 +109,8 @@ func (b *Books) freeze(ctx context.Context, month Month, by, forceReason string)
 		}
 		s.Closing.ForceReason, s.Closing.Overridden = forceReason, s.Blockers
 	}
-	s.Status, s.Blockers, s.Basis = Closed, nil, &b.settings.Basis
+	s.Status, s.Blockers, s.Basis = Closed, nil, new(b.settings.Basis)
+	s.Basis.Tariff = s.Basis.Tariff.Within(s.From, s.To)
 
 	unsigned, err := b.exports(s)
 	if err != nil {

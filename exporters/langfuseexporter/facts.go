@@ -38,6 +38,7 @@ var callMetadata = []fact{
 	{"cost_state", []string{attr.CostState}},
 	{"cost_pool", []string{attr.CostPool}},
 	{"cost_amount", []string{attr.CostAmount}},
+	{"gpu_seconds", []string{attr.CostGPUSeconds}},
 	{"cost_currency", []string{attr.CostCurrency}},
 	{"cost_usd_rate", []string{attr.CostUSDRate}},
 

@@ -163,7 +163,7 @@ func (c *Config) Warnings(withCollector bool) []string {
 		warnings = append(warnings, "No pools are configured: tokens are recorded as unpriced, and are priced once you add one.")
 	}
 	for _, pool := range c.Tariff.Pools {
-		if pool.Nearest(time.Now()).Rates.Output == nil {
+		if period := pool.Nearest(time.Now()); period.Measured == nil && period.Rates.Output == nil {
 			warnings = append(warnings, "Pool "+pool.Name+" has no output_tokens_per_second or output price: fine for embeddings, but any output tokens are unpriced.")
 		}
 	}

@@ -86,6 +86,16 @@ func (d *dueCall) describe(span ptrace.Span) {
 		attrs.PutInt(attr.CallPrefillCached, r.Other.Tokens.Cached)
 		attrs.PutInt(attr.CallPrefillOutput, r.Other.Tokens.Output)
 	}
+	if d.Carried == r.Tokens {
+		work, numbers := attrs.PutEmptySlice(attr.CallWork), r.Work.Terms()
+		if r.Other.Service != "" {
+			numbers = append(numbers, r.Other.Work.Terms()...)
+		}
+		work.EnsureCapacity(len(numbers))
+		for _, number := range numbers {
+			work.AppendEmpty().SetInt(*number)
+		}
+	}
 	if r.GatewayCost > 0 {
 		attrs.PutDouble(attr.GatewayCost, r.GatewayCost.Dollars().InexactFloat64())
 	} else if r.Usage == match.UsageNone {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/gputime"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/processors/costprocessor/internal/metadata"
@@ -84,14 +85,24 @@ func price(tariff *pricing.Tariff, span ptrace.Span) pricing.State {
 	}
 	engine := attr.Str(attrs, attr.CallEngine)
 	ended := span.EndTimestamp().AsTime()
-	charge := tariff.PriceRequest(&match.Request{
+	request := &match.Request{
+		Status: match.StatusOK, Work: gputime.Plain(tokens).Work,
 		ID: sighting.IDOf(span), Tokens: tokens, GatewayCost: gatewayCost, Endpoint: attr.Str(attrs, attr.Endpoint),
 		Model: attr.Str(attrs, attr.Model), PublicModel: attr.Str(attrs, attr.PublicModel), Provider: attr.Str(attrs, attr.Provider),
 		Service: engine, Served: engine != "" || attr.Str(attrs, attr.UsageSource) == string(match.UsageEngine),
 		Other: match.Share{Service: attr.Str(attrs, attr.CallPrefillEngine), Tokens: sighting.Tokens{
 			Input: attr.Int(attrs, attr.CallPrefillInput), Cached: attr.Int(attrs, attr.CallPrefillCached), Output: attr.Int(attrs, attr.CallPrefillOutput),
 		}},
-	})
+	}
+	if work, ok := attrs.Get(attr.CallWork); ok && work.Type() == pcommon.ValueTypeSlice {
+		for i, place := range append(request.Work.Terms(), request.Other.Work.Terms()...) {
+			if i < work.Slice().Len() {
+				*place = work.Slice().At(i).Int()
+			}
+		}
+	}
+	attrs.Remove(attr.CallWork)
+	charge := tariff.PriceRequest(request)
 
 	switch {
 	case attr.Str(attrs, attr.UsageSource) == string(match.UsageNone):
@@ -104,6 +115,9 @@ func price(tariff *pricing.Tariff, span ptrace.Span) pricing.State {
 	}
 	attr.PutStr(attrs, attr.CostPool, charge.Pool)
 	attrs.PutStr(attr.CostAmount, charge.Total().String())
+	if charge.GPUSeconds != nil {
+		attrs.PutStr(attr.CostGPUSeconds, charge.GPUSeconds.String())
+	}
 	attrs.PutStr(attr.CostCurrency, tariff.Currency)
 	if rate, known := tariff.USDRateAt(ended); known {
 		putUSD(attrs, charge, rate)

@@ -1,6 +1,7 @@
 package requestlog
 
 import (
+	"github.com/gputoll/gputoll/internal/model/gputime"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
@@ -17,6 +18,7 @@ type Counts struct {
 	// Flagged counts calls with a figure that could not be true.
 	Flagged     int64
 	Tokens      sighting.Tokens
+	Work        gputime.Work
 	GatewayCost sighting.NanoUSD
 	// GatewayZero counts calls whose tokens the gateway priced at 0.
 	GatewayZero int64
@@ -34,7 +36,7 @@ func CountsOf(r *match.Request) Counts {
 	return Counts{
 		Requests: count(!failed || r.Served), Failed: count(failed || r.Retried), CacheHits: count(r.Status == match.StatusCacheHit),
 		MissingUsage: count(missing), MissingSuccesses: count(missing && !failed), Flagged: count(r.Fault != ""),
-		Tokens: r.Tokens, GatewayCost: r.GatewayCost, GatewayZero: count(r.GatewayZero),
+		Tokens: r.Tokens, Work: r.Work, GatewayCost: r.GatewayCost, GatewayZero: count(r.GatewayZero),
 	}
 }
 
@@ -47,6 +49,19 @@ func (c *Counts) Add(other Counts, sign int64) {
 	c.MissingSuccesses += sign * other.MissingSuccesses
 	c.Flagged += sign * other.Flagged
 	c.Tokens.Add(other.Tokens, sign)
+	c.Work.Add(other.Work, sign)
 	c.GatewayCost += sighting.NanoUSD(sign) * other.GatewayCost
 	c.GatewayZero += sign * other.GatewayZero
+}
+
+// Billable returns all that a price can depend on.
+func (c *Counts) Billable() gputime.Usage {
+	return gputime.Usage{Tokens: c.Tokens, Work: c.Work, Requests: c.Requests - c.CacheHits}
+}
+
+// WithoutWork returns the counts as earlier releases kept them.
+func (c *Counts) WithoutWork() Counts {
+	earlier := *c
+	earlier.Work = gputime.Work{}
+	return earlier
 }

@@ -95,6 +95,10 @@ var Fields = []*Field{
 	{Column: "other_input_tokens", Grain: ByRequest, number: func(r *Row) *int64 { return &r.Other.Tokens.Input }},
 	{Column: "other_cached_tokens", Grain: ByRequest, number: func(r *Row) *int64 { return &r.Other.Tokens.Cached }},
 	{Column: "other_output_tokens", Grain: ByRequest, number: func(r *Row) *int64 { return &r.Other.Tokens.Output }},
+	{Column: "other_work_pairs", Grain: ByRequest, number: func(r *Row) *int64 { return &r.Other.Work.Pairs }},
+	{Column: "other_work_context", Grain: ByRequest, number: func(r *Row) *int64 { return &r.Other.Work.Context }},
+	{Column: "other_engine_us", Grain: ByRequest, number: func(r *Row) *int64 { return &r.Other.Work.EngineMicros }},
+	{Column: "sequences", Grain: ByRequest, number: func(r *Row) *int64 { return &r.Sequences }},
 
 	{Column: "requests", Name: "requests", Summed: true, number: func(r *Row) *int64 { return &r.Counts.Requests }},
 	{Column: "failed", Name: "failed_attempts", Summed: true, number: func(r *Row) *int64 { return &r.Counts.Failed }},
@@ -108,6 +112,10 @@ var Fields = []*Field{
 	{Column: "reasoning_tokens", Name: "reasoning_tokens", Summed: true, number: func(r *Row) *int64 { return &r.Counts.Tokens.Reasoning }},
 	{Column: "gateway_nano_usd", Summed: true, number: func(r *Row) *int64 { return (*int64)(&r.Counts.GatewayCost) }},
 	{Column: "gateway_zero", Summed: true, number: func(r *Row) *int64 { return &r.Counts.GatewayZero }},
+	{Column: "work_pairs", Summed: true, number: func(r *Row) *int64 { return &r.Counts.Work.Pairs }},
+	{Column: "work_context", Summed: true, number: func(r *Row) *int64 { return &r.Counts.Work.Context }},
+	{Column: "engine_us", Summed: true, number: func(r *Row) *int64 { return &r.Counts.Work.EngineMicros }},
+	{Column: "call_us", Summed: true, number: func(r *Row) *int64 { return &r.Counts.Work.CallMicros }},
 }
 
 // Where returns the fields that pass a test, in the table's order.

@@ -2,10 +2,13 @@ package requestlog
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/shopspring/decimal"
 
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/model/gputime"
 	"github.com/gputoll/gputoll/internal/model/match"
 )
 
@@ -46,35 +49,67 @@ func (p *plan) measure(m Measure, in period) string {
 		return fmt.Sprintf("CASE WHEN r.usage <> '%s' THEN r.input_tokens + r.output_tokens + r.other_input_tokens + r.other_output_tokens END", match.UsageMissing)
 	case Cost:
 		return requestCost(ofBoth(p.byPrice(in, func(c pricing.Charge) string {
-			switch {
-			case c.Rates == nil:
+			if c.Rates == nil {
 				return "NULL"
-			case c.Rates.Output == nil:
-				return tokenCost(perToken(c.Rates.Input), perToken(c.Rates.CachedInput), "NULL")
-			default:
-				return tokenCost(perToken(c.Rates.Input), perToken(c.Rates.CachedInput), perToken(*c.Rates.Output))
 			}
+			perUnit := perUnitOf(c.Rates)
+			return costOf(func(term int) string {
+				if rate := *perUnit.Terms()[term]; rate != NoRate {
+					return strconv.FormatInt(rate, 10)
+				}
+				return "NULL"
+			})
 		}, "NULL")))
 	default:
 		return fmt.Sprintf("nullif(r.%s_ns, 0)", m)
 	}
 }
 
-// tokenCost takes three rates, as numbers or SQL. It is NULL if a rate that it needs is.
-func tokenCost[I, O int64 | string](input, cached I, output O) string {
-	return fmt.Sprintf("(r.input_tokens - r.cached_tokens) * %v + r.cached_tokens * %v + CASE WHEN r.output_tokens = 0 THEN 0 ELSE r.output_tokens * %v END",
-		input, cached, output)
+// perUnitOf returns the price of each quantity in the units of Cost, or NoRate.
+func perUnitOf(rates *pricing.Rates) gputime.Vector {
+	if rates.Measured != nil {
+		return rates.Measured.PerUnit
+	}
+	perUnit := gputime.Vector{Input: perToken(rates.Input), CachedInput: perToken(rates.CachedInput), Output: NoRate}
+	if rates.Output != nil {
+		perUnit.Output = perToken(*rates.Output)
+	}
+	return perUnit
+}
+
+// terms are those of gputime.Vector: the SQL of each amount, and the column of its price.
+var terms = []struct{ amount, rate string }{
+	{"(r.input_tokens - r.cached_tokens)", "input_rate"}, {"r.cached_tokens", "cached_rate"}, {"r.output_tokens", "output_rate"},
+	{"r.work_pairs", "pairs_rate"}, {"r.work_context", "context_rate"}, {"r.engine_us", "engine_rate"}, {"r.call_us", "call_rate"},
+	{"(r.requests - r.cache_hits)", "request_rate"},
+}
+
+const outputTerm = 2
+
+// costOf takes the SQL of each term's rate. It is NULL if one is, except for output of which there is none.
+func costOf(rate func(term int) string) string {
+	products := []string{"0"}
+	for i, term := range terms {
+		switch rate := rate(i); {
+		case rate == "0":
+		case i == outputTerm:
+			products = append(products, fmt.Sprintf("CASE WHEN %s = 0 THEN 0 ELSE %[1]s * %s END", term.amount, rate))
+		default:
+			products = append(products, term.amount+" * "+rate)
+		}
+	}
+	return strings.Join(products, " + ")
 }
 
 // requestCost is the SQL of CostOf.
-func requestCost(ofTokens string) string {
-	return fmt.Sprintf("CASE WHEN r.usage = '%s' THEN 0 WHEN r.usage <> '%s' THEN %s END", match.UsageNone, match.UsageMissing, ofTokens)
+func requestCost(ofUsage string) string {
+	return fmt.Sprintf("CASE WHEN r.usage = '%s' THEN 0 WHEN r.usage <> '%s' THEN %s ELSE nullif(%[3]s, 0) END", match.UsageNone, match.UsageMissing, ofUsage)
 }
 
-// CostOf returns a request's state and cost as the API gives them. The cost is nil when it is unknown.
+// CostOf returns a request's state and cost as the API gives them. The cost is nil when it is unknown: without tokens, unless time sets it.
 func CostOf(r *match.Request, charge pricing.Charge) (pricing.State, *decimal.Decimal) {
 	switch {
-	case r.Usage == match.UsageNone || (charge.State == pricing.Priced && charge.UnpricedTokens == 0 && r.Usage != match.UsageMissing):
+	case r.Usage == match.UsageNone || (charge.State == pricing.Priced && charge.UnpricedTokens == 0 && (r.Usage != match.UsageMissing || charge.Total().IsPositive())):
 		return pricing.Priced, new(charge.Total())
 	case charge.UnpricedTokens > 0:
 		return pricing.Unpriced, nil

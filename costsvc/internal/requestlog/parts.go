@@ -14,7 +14,7 @@ import (
 func Parts(r *match.Request) iter.Seq2[*match.Request, Counts] {
 	return func(yield func(*match.Request, Counts) bool) {
 		for part, isPrefill := range r.Parts() {
-			counts := Counts{Tokens: part.Tokens}
+			counts := Counts{Tokens: part.Tokens, Work: part.Work}
 			if !isPrefill {
 				counts = CountsOf(part)
 			}
@@ -32,8 +32,9 @@ const (
 
 // otherColumns can be put into SQL as text, because no literal there is spelt in letters.
 var otherColumns = func() *strings.Replacer {
-	var pairs []string
-	for _, name := range []string{"service", "instance", "input_tokens", "cached_tokens", "output_tokens"} {
+	// The call and its time count with the decoding.
+	pairs := []string{"r.call_us", "0", "r.requests", "0", "r.cache_hits", "0"}
+	for _, name := range []string{"service", "instance", "input_tokens", "cached_tokens", "output_tokens", "work_pairs", "work_context", "engine_us"} {
 		pairs = append(pairs, column(name), column("other_"+name), "r."+name, "r.other_"+name)
 	}
 	return strings.NewReplacer(pairs...)

@@ -7,25 +7,37 @@ import (
 	"time"
 
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/model/gputime"
 )
 
 // Price is what a subject's tokens cost during a span.
 type Price struct {
 	Span
 	Currency, Pool, State string
-	// The rates are for one token, in units of 10^-CostDecimals. NoRate means that there is none.
-	Input, CachedInput, Output int64
+	// PerUnit is in units of 10^-CostDecimals, and GPUHour in those of a rate. NoRate means that there is none.
+	PerUnit gputime.Vector
+	GPUHour int64
 }
 
 // NoRate is stored for a rate that is unknown. The views show NULL.
 const NoRate = -1
 
 // PriceColumns are the stored names of Price.Pointers.
-var PriceColumns = []string{"from_ns", "until_ns", "currency", "pool", "pricing", "input_rate", "cached_rate", "output_rate"}
+var PriceColumns = func() []string {
+	names := []string{"from_ns", "until_ns", "currency", "pool", "pricing", "gpu_hour_rate"}
+	for _, term := range terms {
+		names = append(names, term.rate)
+	}
+	return names
+}()
 
 // Pointers returns the places of the price's columns.
 func (p *Price) Pointers() []any {
-	return []any{&p.From, &p.To, &p.Currency, &p.Pool, &p.State, &p.Input, &p.CachedInput, &p.Output}
+	pointers := []any{&p.From, &p.To, &p.Currency, &p.Pool, &p.State, &p.GPUHour}
+	for _, rate := range p.PerUnit.Terms() {
+		pointers = append(pointers, rate)
+	}
+	return pointers
 }
 
 // PriceList has the prices of one subject, which cover all time.
@@ -37,10 +49,11 @@ type PriceList struct {
 func pricesOf(subject *Row, periods []period) (prices []Price) {
 	for _, in := range periods {
 		charge := in.charge(subject)
-		price := Price{Currency: in.basis.Tariff.Currency, Pool: charge.Pool, State: string(charge.State), Input: NoRate, CachedInput: NoRate, Output: NoRate}
+		price := Price{Currency: in.basis.Tariff.Currency, Pool: charge.Pool, State: string(charge.State), GPUHour: NoRate}
+		price.PerUnit = gputime.Vector{Input: NoRate, CachedInput: NoRate, Output: NoRate}
 		if rates := charge.Rates; rates != nil {
-			if price.Input, price.CachedInput = perToken(rates.Input), perToken(rates.CachedInput); rates.Output != nil {
-				price.Output = perToken(*rates.Output)
+			if price.PerUnit = perUnitOf(rates); rates.Measured != nil && rates.Measured.GPUHour.IsPositive() {
+				price.GPUHour = perToken(rates.Measured.GPUHour)
 			}
 		}
 		if last := len(prices) - 1; last >= 0 {

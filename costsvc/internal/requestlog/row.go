@@ -36,7 +36,9 @@ func (r *Row) SetSubject(s pricing.Subject) {
 func (r *Row) AsRequest() *match.Request {
 	request := r.Request
 	request.Tokens, request.GatewayCost, request.GatewayZero = r.Counts.Tokens, r.Counts.GatewayCost, r.Counts.GatewayZero > 0
+	request.Work = r.Counts.Work
 	request.Tokens.Add(r.Other.Tokens, 1)
+	request.Work.Add(r.Other.Work, 1)
 	return &request
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/model/gputime"
 )
 
 // MaxRows is the most rows that usage may have.
@@ -41,6 +42,9 @@ type Usage struct {
 	Counts
 	UnpricedTokens    int64
 	Cost, ExternalUSD decimal.Decimal
+	// GPUSeconds is that of the measured pools, and nil without any. Cause is set when some tokens have no price only for now.
+	GPUSeconds *decimal.Decimal
+	Cause      gputime.Method
 	// Percentiles are p50, p95 and p99 of each of the Latencies, or none where no request reported it.
 	Percentiles [3][]time.Duration
 
@@ -171,7 +175,9 @@ func (g *grouping) addPeriod(ctx context.Context, in period) error {
 	}
 	var charges []pricing.Charge
 	price := g.byPrice(in, func(charge pricing.Charge) string {
-		i := slices.IndexFunc(charges, func(c pricing.Charge) bool { return c.State == charge.State && c.Rates == charge.Rates })
+		i := slices.IndexFunc(charges, func(c pricing.Charge) bool {
+			return c.Cause == charge.Cause && c.State == charge.State && sameRates(c.Rates, charge.Rates)
+		})
 		if i < 0 {
 			i, charges = len(charges), append(charges, charge)
 		}
@@ -200,17 +206,23 @@ func (g *grouping) addPeriod(ctx context.Context, in period) error {
 	})
 }
 
+func sameRates(a, b *pricing.Rates) bool {
+	return a == b || (a != nil && b != nil && a.Measured != nil && b.Measured != nil &&
+		a.Measured.PerUnit == b.Measured.PerUnit && a.Measured.GPUHour.Equal(b.Measured.GPUHour))
+}
+
 func (u *Usage) add(sum *Row, price pricing.Charge) {
 	u.Add(sum.Counts, 1)
 	u.TeamAlias, u.KeyAlias = max(u.TeamAlias, sum.Caller.TeamAlias), max(u.KeyAlias, sum.Caller.KeyAlias)
 	switch price.State {
 	case pricing.Priced:
-		charge := price.Rates.Charge(price.Pool, sum.Counts.Tokens)
+		charge := price.Rates.ChargeUsage(price.Pool, sum.Counts.Billable())
+		u.GPUSeconds = gputime.AddSeconds(u.GPUSeconds, charge.GPUSeconds)
 		u.Cost, u.UnpricedTokens = u.Cost.Add(charge.Total()), u.UnpricedTokens+charge.UnpricedTokens
 	case pricing.External:
 		u.ExternalUSD = u.ExternalUSD.Add(sum.Counts.GatewayCost.Dollars())
 	default:
-		u.UnpricedTokens += sum.Counts.Tokens.Total()
+		u.UnpricedTokens, u.Cause = u.UnpricedTokens+sum.Counts.Tokens.Total(), cmp.Or(u.Cause, price.Cause)
 	}
 }
 

@@ -68,8 +68,19 @@ func rateIn(price, name string) string {
 	return fmt.Sprintf("CASE WHEN %s.pricing = '%s' THEN nullif(%[1]s.%[3]s, %d) END", price, pricing.Priced, name, NoRate)
 }
 
+// costIn is NULL without a price, as the rate of input then is.
 func costIn(price string) string {
-	return tokenCost(rateIn(price, "input_rate"), rateIn(price, "cached_rate"), rateIn(price, "output_rate"))
+	return costOf(func(term int) string {
+		if term > outputTerm {
+			return price + "." + terms[term].rate
+		}
+		return rateIn(price, terms[term].rate)
+	})
+}
+
+// secondsOf is the GPU time that a cost pays for, and NULL unless the price is a measured one.
+func secondsOf(cost, price string) string {
+	return fmt.Sprintf("(%s) * 3.6e-3 / %s", cost, rateIn(price, "gpu_hour_rate"))
 }
 
 const nanoDecimals = 9
@@ -97,6 +108,8 @@ func (d *Dialect) requestColumns() (s selectList) {
 	s.add("pricing", "CASE WHEN r.usage = '%s' THEN '%s' WHEN p.pricing = '%[2]s' AND (%s) IS NULL THEN '%s' ELSE nullif(p.pricing, '') END",
 		match.UsageNone, pricing.Priced, cost, pricing.Unpriced)
 	s.addCost(d, requestCost(cost))
+	own, other := secondsOf(requestCost(costIn("p")), "p"), "CASE WHEN "+isSplit+" THEN "+otherColumns.Replace(secondsOf(costIn("o"), "o"))+" END"
+	s.add("gpu_seconds", "coalesce(%s + coalesce(%s, 0), %[2]s)", own, other)
 	s.add("gateway_cost_usd", d.Money, "nullif(r.gateway_nano_usd, 0)", nanoDecimals)
 	return s
 }
@@ -108,7 +121,9 @@ func (d *Dialect) totalColumns() (s selectList) {
 	s.add("pricing", "nullif(p.pricing, '')")
 	s.add("unpriced_tokens", "CASE WHEN p.pricing = '%s' THEN 0 WHEN %s IS NULL THEN r.input_tokens + r.output_tokens WHEN %s IS NULL THEN r.output_tokens ELSE 0 END",
 		pricing.External, rate("input_rate"), rate("output_rate"))
-	s.addCost(d, tokenCost(rate("input_rate"), rate("cached_rate"), "coalesce("+rate("output_rate")+", 0)"))
+	cost := strings.Replace(costIn("p"), rate("output_rate"), "coalesce("+rate("output_rate")+", 0)", 1)
+	s.addCost(d, cost)
+	s.add("gpu_seconds", "%s", secondsOf(cost, "p"))
 	s.add("external_cost_usd", d.Money, fmt.Sprintf("CASE WHEN p.pricing = '%s' THEN r.gateway_nano_usd END", pricing.External), nanoDecimals)
 	return s
 }
@@ -126,7 +141,8 @@ func (d *Dialect) priceColumns() (s selectList) {
 		s.add(name, "%s", column(name))
 	}
 	for _, names := range [][2]string{{"input", "input"}, {"cached_input", "cached"}, {"output", "output"}} {
-		s.add(names[0]+"_per_million", d.Money, fmt.Sprintf("nullif(r.%s_rate, %d)", names[1], NoRate), rateDecimals)
+		s.add(names[0]+"_per_million", d.Money, fmt.Sprintf("CASE WHEN r.gpu_hour_rate = %d THEN nullif(r.%s_rate, %[1]d) END", NoRate, names[1]), rateDecimals)
 	}
+	s.add("per_gpu_hour", d.Money, fmt.Sprintf("nullif(r.gpu_hour_rate, %d)", NoRate), rateDecimals)
 	return s
 }

@@ -18,7 +18,7 @@ import (
 const bucketsPerDay = int64(24 * time.Hour / ledger.BucketWidth)
 
 // upgrade copies the blobs of schema 1 into rows, a day at a time, and carries on where an earlier start stopped.
-// It derives nothing anew, so no closed month gains a correction. The quarters' totals stay as they are.
+// It derives nothing anew, so no closed month gains a correction.
 func (d *Database) upgrade(ctx context.Context) error {
 	if due, err := d.hasTable(ctx, "gputoll_requests"); err != nil || !due {
 		return err
@@ -28,8 +28,12 @@ func (d *Database) upgrade(ctx context.Context) error {
 		return err
 	}
 	for _, day := range days {
-		if err := d.upgradeDay(ctx, ledger.Bucket(day*bucketsPerDay), ledger.Bucket((day+1)*bucketsPerDay)); err != nil {
+		first, end := ledger.Bucket(day*bucketsPerDay), ledger.Bucket((day+1)*bucketsPerDay)
+		if err := d.upgradeDay(ctx, first, end); err != nil {
 			return fmt.Errorf("copying the requests into rows: %w", err)
+		}
+		if err := d.addWorkToQuarters(ctx, first, end); err != nil {
+			return fmt.Errorf("adding up the copied requests: %w", err)
 		}
 	}
 	anySize := clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"max_table_size_to_drop": 0}))
@@ -62,6 +66,28 @@ func (d *Database) upgradeDay(ctx context.Context, first, end ledger.Bucket) err
 		return err
 	}
 	return fmt.Errorf("storage.clickhouse: the rows of %s (UTC) do not add up to that day's totals, which are intact: stop any earlier release, and start again", date)
+}
+
+// addWorkToQuarters adds a day's quarters up again, with the sums that schema 1 lacked. Pruned ones stay as they are.
+func (d *Database) addWorkToQuarters(ctx context.Context, first, end ledger.Bucket) error {
+	state, err := d.order.State(ctx)
+	if err != nil {
+		return err
+	}
+	quarters, err := d.numbers(ctx, `SELECT DISTINCT intDiv(bucket, ?) AS quarter FROM gputoll_bucket_totals WHERE bucket >= ? AND bucket < ? ORDER BY quarter`,
+		bucketsPerQuarter, int64(max(first, state.Pruned)), int64(end))
+	if err != nil || len(quarters) == 0 {
+		return err
+	}
+	version, err := d.order.Next(ctx)
+	if err != nil {
+		return err
+	}
+	sums, err := d.sumQuarters(ctx, quarters, nil)
+	if err != nil {
+		return err
+	}
+	return d.ReplaceQuarters(ctx, version, sums)
 }
 
 func (d *Database) copyBlobs(ctx context.Context, first, end int64) error {
@@ -99,7 +125,7 @@ func (d *Database) isCopied(ctx context.Context, first, end ledger.Bucket) (bool
 	}
 	for _, copied := range []string{bucketTotals(within), requestsIn(requestlog.Span{From: first.Start(), To: end.Start()})} {
 		got := make(ledger.Totals)
-		if err := d.add(ctx, got, ledger.ByKey, copied); err != nil || !maps.EqualFunc(want, got, func(a, b *ledger.Counts) bool { return *a == *b }) {
+		if err := d.add(ctx, got, ledger.ByKey, copied); err != nil || !maps.EqualFunc(want, got, func(a, b *ledger.Counts) bool { return a.WithoutWork() == b.WithoutWork() }) {
 			return false, err
 		}
 	}

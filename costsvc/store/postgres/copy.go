@@ -17,6 +17,7 @@ var copied = []struct{ table, columns, which string }{
 	{"statements", "month, format, data", "true"},
 	{"engine_intervals", "track, start, pool, length, replicas, tokens", "true"},
 	{"alert_states", "owner, saved_at, data", "true"},
+	{"fits", "pool, day, saved, data", "true"},
 	{"cursors", "name, position", "name <> 'settled'"},
 }
 

@@ -24,9 +24,10 @@ var dialect = &requestlog.Dialect{
 	Percentiles: percentilesFunction + "(%s)",
 
 	Hex: "lower(hex(%s))", List: "coalesce(%s, '[]')", Money: "(%s) / 1e%d",
-	Time:       timeText,
-	Ended:      fmt.Sprintf(timeText, "r.ended_ns"),
-	JoinPrices: "LEFT JOIN (%s) AS %s ON %s AND %[2]s.from_ns <= r.ended_ns AND r.ended_ns < %[2]s.until_ns",
+	Time:  timeText,
+	Ended: fmt.Sprintf(timeText, "r.ended_ns"),
+	// A measured pool has a price for each day, so the latest is sought and not the range.
+	JoinPrices: "LEFT JOIN (%s) AS %s ON %s AND %[2]s.from_ns = (SELECT max(from_ns) FROM prices AS %[2]s WHERE %[3]s AND from_ns <= r.ended_ns)",
 	Prices:     "SELECT * FROM prices", Requests: allRequests, Totals: quartersByKey.query(),
 }
 

@@ -139,7 +139,7 @@ func (w *writer) takeOverTotals(ctx context.Context, within ledger.Range, revisi
 			got.AddAll(ledger.TotalsOf([]*requestlog.Row{&row}, ledger.ByKey), ledger.ByKey, 1)
 			return nil
 		})
-	if err != nil || maps.EqualFunc(want, got, func(a, b *ledger.Counts) bool { return *a == *b }) {
+	if err != nil || maps.EqualFunc(want, got, func(a, b *ledger.Counts) bool { return a.WithoutWork() == b.WithoutWork() }) {
 		return err
 	}
 	return fmt.Errorf("the requests of %s (UTC) do not add up to that day's totals: the file is damaged, so restore a backup", within.From.Format(time.DateOnly))

@@ -96,6 +96,8 @@ const (
 	CallDecode       = "gputoll.call.decode"
 	CallPerToken     = "gputoll.call.time_per_output_token"
 	CallOutcome      = "gputoll.call.outcome"
+	// CallWork is the four numbers of gputime.Work, and with prefill and decode apart the prefill's four after them.
+	CallWork = "gputoll.call.work"
 
 	// With prefill and decode apart, these are the first engine and its share of the usage.
 	CallPrefillEngine = "gputoll.call.prefill_engine"
@@ -124,15 +126,16 @@ const (
 	// ReportedPrefix replaces "gen_ai.usage." on spans that do not own their request's usage.
 	ReportedPrefix = "gputoll.reported."
 
-	CostState     = "gputoll.cost.state"
-	CostPool      = "gputoll.cost.pool"
-	CostAmount    = "gputoll.cost.amount"
-	CostCurrency  = "gputoll.cost.currency"
-	CostUSDRate   = "gputoll.cost.usd_rate"
-	CostInputUSD  = "gputoll.cost.usd.input"
-	CostCachedUSD = "gputoll.cost.usd.cached_input"
-	CostOutputUSD = "gputoll.cost.usd.output"
-	CostTotalUSD  = "gputoll.cost.usd.total"
+	CostState      = "gputoll.cost.state"
+	CostPool       = "gputoll.cost.pool"
+	CostAmount     = "gputoll.cost.amount"
+	CostGPUSeconds = "gputoll.cost.gpu_seconds"
+	CostCurrency   = "gputoll.cost.currency"
+	CostUSDRate    = "gputoll.cost.usd_rate"
+	CostInputUSD   = "gputoll.cost.usd.input"
+	CostCachedUSD  = "gputoll.cost.usd.cached_input"
+	CostOutputUSD  = "gputoll.cost.usd.output"
+	CostTotalUSD   = "gputoll.cost.usd.total"
 )
 
 // CallPrefix begins the names of the attributes that describe a whole call.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/engine"
+	"github.com/gputoll/gputoll/internal/model/gputime"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
@@ -46,6 +47,7 @@ func (c *Call) wentToVendor() bool {
 type Share struct {
 	Service, Replica string
 	Tokens           sighting.Tokens
+	Work             gputime.Work
 }
 
 // prefillShare returns the work of the engines other than the request's own, if they have another name.
@@ -58,7 +60,7 @@ func (c *Call) prefillShare(r *Request) Share {
 		return Share{}
 	}
 	sum := tally(slices.DeleteFunc(slices.Clone(c.Engines), func(s *sighting.Sighting) bool { return !other(s) }))
-	share := Share{c.Engines[first].Service, c.Engines[first].Replica, sighting.Tokens{Input: sum.tokens.Input, Output: sum.tokens.Output}}
+	share := Share{Service: c.Engines[first].Service, Replica: c.Engines[first].Replica, Tokens: sighting.Tokens{Input: sum.tokens.Input, Output: sum.tokens.Output}}
 	// The decode engine's prompt is a repeat. What else was cached is the prefill engine's hit.
 	repeatedLater := min(tally(c.Engines).repeats-sum.repeats, r.Tokens.Input-share.Tokens.Input)
 	share.Tokens.Cached = max(min(r.Tokens.Cached-repeatedLater, share.Tokens.Input), r.Tokens.Cached-(r.Tokens.Input-share.Tokens.Input), 0)
@@ -74,9 +76,10 @@ func (r *Request) Parts() iter.Seq2[*Request, bool] {
 		}
 		decode := *r
 		decode.Tokens.Add(r.Other.Tokens, -1)
+		decode.Work.Add(r.Other.Work, -1)
 		prefill := decode
-		prefill.Service, prefill.Replica, prefill.Tokens = r.Other.Service, r.Other.Replica, r.Other.Tokens
-		prefill.Other = Share{decode.Service, decode.Replica, decode.Tokens}
+		prefill.Service, prefill.Replica, prefill.Tokens, prefill.Work = r.Other.Service, r.Other.Replica, r.Other.Tokens, r.Other.Work
+		prefill.Other = Share{decode.Service, decode.Replica, decode.Tokens, decode.Work}
 		_ = yield(&decode, false) && yield(&prefill, true)
 	}
 }

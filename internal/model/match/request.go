@@ -8,6 +8,7 @@ import (
 	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/calltype"
+	"github.com/gputoll/gputoll/internal/model/gputime"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
@@ -49,7 +50,10 @@ type Request struct {
 	// Other is the prefill engine's share of Tokens, with prefill and decode apart. In one of Parts, it is the other part.
 	Other Share
 
-	Tokens      sighting.Tokens
+	Tokens sighting.Tokens
+	// Work includes that of Other. Sequences is the number of its own engine's spans.
+	Work        gputime.Work
+	Sequences   int64
 	Usage       UsageSource
 	Fault       sighting.Fault
 	GatewayCost sighting.NanoUSD
@@ -129,6 +133,7 @@ func (c *Call) Request() *Request {
 		r.PerToken = max(0, r.Duration()-r.Timings.FirstToken) / time.Duration(r.Tokens.Output-1)
 	}
 	r.Other, r.Waste = c.prefillShare(r), c.waste(r)
+	c.describeWork(r)
 	return r
 }
 

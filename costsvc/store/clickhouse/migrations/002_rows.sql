@@ -56,6 +56,10 @@ CREATE TABLE IF NOT EXISTS gputoll_request_rows {{on_cluster}} (
     other_input_tokens  Int64,
     other_cached_tokens Int64,
     other_output_tokens Int64,
+    other_work_pairs    Int64,
+    other_work_context  Int64,
+    other_engine_us     Int64,
+    sequences           Int64,
     requests          Int64,
     failed            Int64,
     cache_hits        Int64,
@@ -68,6 +72,10 @@ CREATE TABLE IF NOT EXISTS gputoll_request_rows {{on_cluster}} (
     reasoning_tokens  Int64,
     gateway_nano_usd  Int64,
     gateway_zero      Int64,
+    work_pairs        Int64,
+    work_context      Int64,
+    engine_us         Int64,
+    call_us           Int64,
     INDEX by_time ended TYPE minmax GRANULARITY 1
 ) {{replacing "pass"}}
 PARTITION BY toYYYYMM(ended) ORDER BY (is_request, ended_ns, ordinal)
@@ -91,14 +99,19 @@ CREATE TABLE IF NOT EXISTS gputoll_bucket_totals {{on_cluster}} (
         endpoint LowCardinality(String), key LowCardinality(String), key_alias LowCardinality(String), key_owner LowCardinality(String),
         served Bool, gateway_priced Bool, gateway Bool,
         requests Int64, failed Int64, cache_hits Int64, missing_usage Int64, missing_successes Int64, flagged Int64,
-        input_tokens Int64, cached_tokens Int64, output_tokens Int64, reasoning_tokens Int64, gateway_nano_usd Int64, gateway_zero Int64
+        input_tokens Int64, cached_tokens Int64, output_tokens Int64, reasoning_tokens Int64, gateway_nano_usd Int64, gateway_zero Int64,
+        work_pairs Int64, work_context Int64, engine_us Int64, call_us Int64
     )
 ) {{replacing "pass"}}
 PARTITION BY toYYYYMM(toDateTime(bucket * 5, 'UTC')) ORDER BY bucket
 {{settings}}, index_granularity = 128;
 
 ALTER TABLE gputoll_totals {{on_cluster}} ADD COLUMN IF NOT EXISTS `totals.organization` Array(LowCardinality(String)),
-    ADD COLUMN IF NOT EXISTS `totals.endpoint` Array(LowCardinality(String));
+    ADD COLUMN IF NOT EXISTS `totals.endpoint` Array(LowCardinality(String)),
+    ADD COLUMN IF NOT EXISTS `totals.work_pairs` Array(Int64),
+    ADD COLUMN IF NOT EXISTS `totals.work_context` Array(Int64),
+    ADD COLUMN IF NOT EXISTS `totals.engine_us` Array(Int64),
+    ADD COLUMN IF NOT EXISTS `totals.call_us` Array(Int64);
 
 -- The keys as numbers, so that the server can search them. New rows leave the column keys empty.
 ALTER TABLE gputoll_sightings {{on_cluster}} ADD COLUMN IF NOT EXISTS
@@ -106,7 +119,7 @@ ALTER TABLE gputoll_sightings {{on_cluster}} ADD COLUMN IF NOT EXISTS
 -- Those that stand for engines' ids, a seventh of them. Every call looks five minutes back for one.
 ALTER TABLE gputoll_sightings {{on_cluster}} ADD COLUMN IF NOT EXISTS engine_key_list Array(UInt64) DEFAULT key_list CODEC(NONE);
 
--- One row for each subject, with its prices over all time. Rates are for one token, in 10^-12 of the currency, and -1 where there is none.
+-- One row for each subject, with its prices over all time. Rates are for one unit, in 10^-12 of the currency, and -1 where there is none.
 CREATE TABLE IF NOT EXISTS gputoll_price_lists {{on_cluster}} (
     model          String,
     public_model   String,
@@ -116,7 +129,8 @@ CREATE TABLE IF NOT EXISTS gputoll_price_lists {{on_cluster}} (
     served         Bool,
     gateway_priced Bool,
     pass           Int64,
-    prices Nested(from_ns Int64, until_ns Int64, currency String, pool String, pricing String, input_rate Int64, cached_rate Int64, output_rate Int64)
+    prices Nested(from_ns Int64, until_ns Int64, currency String, pool String, pricing String, input_rate Int64, cached_rate Int64, output_rate Int64,
+        pairs_rate Int64, context_rate Int64, engine_rate Int64, call_rate Int64, request_rate Int64, gpu_hour_rate Int64)
 ) {{replacing "pass"}}
 ORDER BY (model, public_model, provider, service, endpoint, served, gateway_priced)
 {{settings}};

@@ -15,3 +15,12 @@ CREATE TABLE gputoll.passes (
     moved    boolean     NOT NULL DEFAULT false,
     finished timestamptz
 );
+
+-- What was measured of each pool on each day, as JSON. saved rises with each change.
+CREATE TABLE gputoll.fits (
+    pool  text   NOT NULL,
+    day   bigint NOT NULL,
+    saved bigint NOT NULL,
+    data  bytea  NOT NULL,
+    PRIMARY KEY (pool, day)
+);

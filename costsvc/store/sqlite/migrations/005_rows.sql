@@ -47,18 +47,26 @@ CREATE TABLE request_rows (
     reasoning_tokens  INTEGER NOT NULL,
     gateway_nano_usd  INTEGER NOT NULL,
     gateway_zero      INTEGER NOT NULL,
+    work_pairs        INTEGER NOT NULL,
+    work_context      INTEGER NOT NULL,
+    engine_us         INTEGER NOT NULL,
+    call_us           INTEGER NOT NULL,
     queue_ns          INTEGER NOT NULL,
     first_token_ns    INTEGER NOT NULL,
     prefill_ns        INTEGER NOT NULL,
     decode_ns         INTEGER NOT NULL,
     per_token_ns      INTEGER NOT NULL,
     first_token_at_ns INTEGER NOT NULL,
+    sequences         INTEGER NOT NULL,
     retried           INTEGER NOT NULL,
     -- a request that two engines served has a row for each, which also has the other's part
     is_prefill          INTEGER NOT NULL,
     other_input_tokens  INTEGER NOT NULL,
     other_cached_tokens INTEGER NOT NULL,
     other_output_tokens INTEGER NOT NULL,
+    other_work_pairs    INTEGER NOT NULL,
+    other_work_context  INTEGER NOT NULL,
+    other_engine_us     INTEGER NOT NULL,
     other_service       TEXT NOT NULL,
     other_instance      TEXT NOT NULL,
     status            TEXT NOT NULL,
@@ -101,6 +109,10 @@ CREATE TABLE total_rows (
     reasoning_tokens  INTEGER NOT NULL,
     gateway_nano_usd  INTEGER NOT NULL,
     gateway_zero      INTEGER NOT NULL,
+    work_pairs        INTEGER NOT NULL,
+    work_context      INTEGER NOT NULL,
+    engine_us         INTEGER NOT NULL,
+    call_us           INTEGER NOT NULL,
     PRIMARY KEY (grain, seconds, slot, dimensions_id)
 ) STRICT, WITHOUT ROWID;
 
@@ -115,7 +127,7 @@ CREATE TABLE revisions (
 CREATE VIRTUAL TABLE request_ids USING fts5(hashes, content='', contentless_delete=1, detail=none, tokenize=ascii);
 CREATE VIRTUAL TABLE sighting_keys USING fts5(hashes, content='', contentless_delete=1, detail=none, tokenize=ascii);
 
--- Rates are for one token, in 10^-12 of the currency, and -1 where there is none.
+-- Rates are for one unit, in 10^-12 of the currency, and -1 where there is none.
 CREATE TABLE prices (
     model          TEXT NOT NULL,
     public_model   TEXT NOT NULL,
@@ -132,5 +144,20 @@ CREATE TABLE prices (
     input_rate     INTEGER NOT NULL,
     cached_rate    INTEGER NOT NULL,
     output_rate    INTEGER NOT NULL,
+    pairs_rate     INTEGER NOT NULL,
+    context_rate   INTEGER NOT NULL,
+    engine_rate    INTEGER NOT NULL,
+    call_rate      INTEGER NOT NULL,
+    request_rate   INTEGER NOT NULL,
+    gpu_hour_rate  INTEGER NOT NULL,
     PRIMARY KEY (model, public_model, provider, service, endpoint, served, gateway_priced, from_ns)
 ) STRICT, WITHOUT ROWID;
+
+-- What was measured of each pool on each day, as JSON. saved rises with each change.
+CREATE TABLE fits (
+    pool  TEXT    NOT NULL,
+    day   INTEGER NOT NULL,
+    saved INTEGER NOT NULL,
+    data  BLOB    NOT NULL,
+    PRIMARY KEY (pool, day)
+) STRICT;
