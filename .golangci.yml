@@ -31,17 +31,17 @@ linters:
             - github.com/gputoll/gputoll/internal/model/
           deny:
             - {pkg: github.com/gputoll/gputoll/, desc: transport imports only the model}
-        # The file holds the cost service's own settings types, so config may import costsvc.
+        # The file holds the cost service's own settings types, so config may import costsvc. So may litellm, which both it and cmd use.
         config:
           list-mode: lax
-          files: ["${base-path}/internal/config/**", "!$test"]
+          files: ["${base-path}/internal/config/**", "${base-path}/internal/litellm/**", "!$test"]
           deny:
             - {pkg: github.com/gputoll/gputoll/processors, desc: components are wired in cmd/gputoll/internal/app}
             - {pkg: github.com/gputoll/gputoll/exporters, desc: components are wired in cmd/gputoll/internal/app}
             - {pkg: github.com/gputoll/gputoll/extensions, desc: components are wired in cmd/gputoll/internal/app}
         internal:
           list-mode: lax
-          files: ["${base-path}/internal/**", "!${base-path}/internal/config/**", "!${base-path}/internal/testutil/**", "!$test"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/config/**", "!${base-path}/internal/litellm/**", "!${base-path}/internal/testutil/**", "!$test"]
           deny:
             - {pkg: github.com/gputoll/gputoll/processors, desc: internal is below components and costsvc}
             - {pkg: github.com/gputoll/gputoll/exporters, desc: internal is below components and costsvc}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gputoll/gputoll/cmd/gputoll/internal/litellm"
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/litellm"
 )
 
 func (g *globals) litellmCommand() *cobra.Command {

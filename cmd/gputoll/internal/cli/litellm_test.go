@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/gputoll/gputoll/cmd/gputoll/internal/litellm"
+	"github.com/gputoll/gputoll/internal/litellm"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gputoll/gputoll/cmd/gputoll/internal/litellm"
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/litellm"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )

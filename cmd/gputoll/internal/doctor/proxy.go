@@ -9,9 +9,9 @@ import (
 
 	"github.com/shopspring/decimal"
 
-	"github.com/gputoll/gputoll/cmd/gputoll/internal/litellm"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/costsvc/scrape"
+	"github.com/gputoll/gputoll/internal/litellm"
 	"github.com/gputoll/gputoll/internal/model/advice"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/transport/outbound"
