@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/gputoll/gputoll/costsvc/api"
+	"github.com/gputoll/gputoll/costsvc/internal/priceschedule"
 	"github.com/gputoll/gputoll/costsvc/web"
 	"github.com/gputoll/gputoll/internal/config"
 )
@@ -54,6 +55,7 @@ func (s *Service) configure(ctx context.Context, given *config.Config) (err erro
 	s.config, s.books, s.engines = cfg, s.books.With(cfg.StatementSettings()), s.engines.Successor(s.coverageSettings(cfg))
 	s.books.SetEngines(s.engines)
 	s.configurePrices()
+	s.schedule.Follow(priceschedule.Settings{File: given, Tariff: cfg.Tariff, Suggest: s.books.Suggest})
 	s.exporter.Reconfigure(s.metricsSettings())
 	s.configureAlerts(gateways, collectors)
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/coverage"
+	"github.com/gputoll/gputoll/costsvc/internal/priceschedule"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/metrics"
 	"github.com/gputoll/gputoll/costsvc/statement"
@@ -46,7 +47,8 @@ type Service struct {
 	exporter *metrics.Exporter
 	alerts   alerts
 
-	reloads chan reload
+	schedule *priceschedule.Schedule
+	reloads  chan reload
 	// api is replaced whole, so a request sees one configuration from its start to its end.
 	api atomic.Pointer[api.Server]
 }
@@ -71,7 +73,7 @@ func Open(ctx context.Context, cfg *config.Config, logger *slog.Logger, registry
 	s.books = statement.NewBooks(s.ledger, s.store, cfg.StatementSettings(), api.Exports)
 	s.engines = coverage.NewMonitor(s.ledger, s.store, cfg.CoverageSettings(), logger, s.leaderMetrics)
 	s.books.SetEngines(s.engines)
-	for _, add := range []func(context.Context) error{s.loadTLS, s.addLeadership, s.addLedger, s.addSpendLogs, s.addMetrics, s.addAlerts} {
+	for _, add := range []func(context.Context) error{s.loadTLS, s.addLeadership, s.addLedger, s.addSpendLogs, s.addPriceSchedule, s.addMetrics, s.addAlerts} {
 		if err := add(ctx); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}

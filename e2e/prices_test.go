@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -31,7 +32,12 @@ pools:
 		params[key] = json.Number(price) // reaches LiteLLM's YAML spelled as it was printed
 	}
 
-	proxy := startLiteLLM(t, s, litellmSetup{callbacks: []string{"otel"}, params: params, env: []string{"USE_OTEL_LITELLM_REQUEST_SPAN=true"}})
+	proxy := startLiteLLM(t, s, litellmSetup{
+		callbacks: []string{"otel"}, params: params, env: []string{"USE_OTEL_LITELLM_REQUEST_SPAN=true"},
+		amend: func(config object, _ string) {
+			config["general_settings"].(object)["custom_auth"] = "stored.authenticate"
+		},
+	})
 	call := proxy.chat(t, nil)
 	call.settle(t, s)
 	rows := s.usage(t, "team")
@@ -42,7 +48,7 @@ pools:
 	t.Logf("USD %s in gputoll, %s in LiteLLM", ours, theirs)
 	assert.InEpsilon(t, ours.InexactFloat64(), theirs.InexactFloat64(), 1e-12)
 
-	t.Setenv("LITELLM_MASTER_KEY", litellmTeamKey) // the only key that the test's hook admits
+	t.Setenv("LITELLM_MASTER_KEY", litellmTeamKey)
 	assert.Contains(t, s.cli(t, "litellm", "prices", "--proxy", proxy.url), `- model_name: "chat"`)
 	assert.Contains(t, s.cli(t, "litellm", "prices", "--check", "--proxy", proxy.url), "No price has drifted. Deployments checked: 1;")
 
@@ -50,4 +56,21 @@ pools:
 	output, err := gputoll(t, "litellm", "prices", "--check", "--proxy", proxy.url, "--config", dearer)
 	require.Error(t, err)
 	assert.Regexp(t, `chat .* main +output_cost_per_token +`+printed[0].Params["output_cost_per_token"], output)
+
+	output, err = gputoll(t, "litellm", "prices", "--apply", "--proxy", proxy.url, "--config", dearer)
+	require.Error(t, err)
+	assert.Regexp(t, `(?s)chat .*: not written, because it is in the proxy's YAML file.*- model_name: "chat"`, output)
+
+	t.Setenv("LITELLM_MASTER_KEY", "sk-live-viewer") // from here on the proxy also has the model "stored"
+	output, err = gputoll(t, "litellm", "prices", "--apply", "--proxy", proxy.url, "--config", writeFile(t, "same.yaml", pool))
+	require.Error(t, err)
+	assert.Regexp(t, `stored .*: failed: .* 403 Forbidden: .* a proxy admin's`, output)
+
+	t.Setenv("LITELLM_MASTER_KEY", "sk-live-admin")
+	assert.Regexp(t, `stored .*: written and read back`, s.cli(t, "litellm", "prices", "--apply", "--proxy", proxy.url))
+	assert.Regexp(t, `stored .*: already right`, s.cli(t, "litellm", "prices", "--apply", "--proxy", proxy.url))
+	header, _ := proxy.do(t, http.MethodPost, "/v1/chat/completions", `{"model": "stored", "messages": [{"role": "user", "content": "hi"}]}`, nil)
+	assert.Equal(t, call.header.Get("X-Litellm-Response-Cost"), header.Get("X-Litellm-Response-Cost"))
+	_, listed := proxy.do(t, http.MethodGet, "/model/info", "", nil)
+	assert.Contains(t, string(listed), `"merge_reasoning_content_in_choices":true`, "an update turns it off unless it is repeated")
 }

@@ -71,7 +71,7 @@ var spendCauses = []spendCause{
 		name:     CauseGatewayPrice,
 		affected: func(s ledger.Slice) int64 { return when(s.Charge.Total().IsPositive(), s.GatewayZero) },
 		summary:  "%s has a price here, but LiteLLM priced it at 0, so its budgets never run out (%s in the last %s).",
-		fix:      "Put the prices that `gputoll litellm prices` prints into the model's litellm_params.",
+		fix:      "Run `gputoll litellm prices --apply`, which also prints the lines for models in LiteLLM's YAML file.",
 	},
 }
 

@@ -45,6 +45,10 @@ var operations = []openapi.Operation{
 		Parameters: []costapi.Parameter{{Name: "at", Description: "a date or RFC 3339 time (default: now)"}},
 	},
 	{
+		Route: "GET " + costapi.FitsRoute, ID: "getFits", Token: string(scopeRead), Summary: "The tariff with the fits of one time", Answer: reflect.TypeFor[pricing.Tariff](),
+		Parameters: []costapi.Parameter{{Name: "at", Description: "a date or RFC 3339 time (default: now)"}},
+	},
+	{
 		Route: "GET " + suggestionsRoute, ID: "getSuggestions", Token: string(scopeRead), Summary: "The rates that would have recovered the cost",
 		Parameters: []costapi.Parameter{{Name: "days", Kind: costapi.Integer, Description: "how far to look back (default: 7)"}}, Answer: reflect.TypeFor[Suggestions](),
 	},

@@ -69,6 +69,7 @@ func (s *Server) routes() []route {
 	add("POST "+observedRoute, scopeIngest, s.postObserved)
 	add("GET "+pricing.TariffRoute, scopeIngest, s.getTariff)
 	add("GET "+ratesRoute, scopeRead, s.repriced(s.getRates))
+	add("GET "+costapi.FitsRoute, scopeRead, s.repriced(s.getFits))
 	add("GET "+costapi.UsageRoute, scopeRead, s.repriced(s.getUsage))
 	add("GET "+costapi.RequestsRoute, scopeRead, s.repriced(s.getRequests))
 	add("GET "+suggestionsRoute, scopeRead, s.getSuggestions)

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/model/engine"
@@ -32,6 +33,13 @@ func SubjectOf(d Deployment) pricing.Subject {
 	// LiteLLM knows a provider's prices even where it lists none, as for anthropic/*.
 	subject.GatewayPriced = d.Prices.any() || (!subject.Served && !compatible)
 	return subject
+}
+
+// isOwn reports whether a deployment in a pool is surely not a vendor's. A pool can name one: as reserved capacity, or by a wide pattern.
+func isOwn(tariff *pricing.Tariff, subject pricing.Subject, at time.Time) bool {
+	subject.GatewayPriced = true // so that a pool which names nothing does not take a public address
+	return !engine.IsVendor(subject.Provider, engine.Address(subject.Endpoint)) &&
+		(subject.Served || (subject.Endpoint != "" && tariff.PoolFor(subject, at) != nil))
 }
 
 func isPrivate(host string) bool {

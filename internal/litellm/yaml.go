@@ -21,15 +21,21 @@ func (l *PriceList) WriteYAML(out io.Writer) error {
 	for _, m := range l.Models {
 		switch {
 		case m.State == pricing.External:
-			fmt.Fprintf(&text, "# %q (%q) is an external provider's: leave it as it is.\n", m.Name, m.Model)
+			fmt.Fprintf(&text, "# %s is an external provider's: leave it as it is.\n", m.label())
+			continue
+		case m.HasNoPool():
+			fmt.Fprintf(&text, "# %s has no pool: add it to a pool's models.\n", m.label())
 			continue
 		case m.State == pricing.Unpriced:
-			fmt.Fprintf(&text, "# %q (%q) has no pool: add it to a pool's models.\n", m.Name, m.Model)
+			fmt.Fprintf(&text, "# %s in pool %q: %s.\n", m.label(), m.Pool, m.Note)
 			continue
 		case m.Name != "":
 			fmt.Fprintf(&text, "- model_name: %q # pool %q\n  litellm_params:\n    model: %q\n", m.Name, m.Pool, m.Model)
 		default:
 			fmt.Fprintf(&text, "- pool: %q\n  models: %s\n  litellm_params:\n", m.Pool, patternList(m.Patterns))
+		}
+		if m.Note != "" {
+			fmt.Fprintf(&text, "    # %s\n", m.Note)
 		}
 		for _, price := range m.Prices {
 			// YAML 1.1, which LiteLLM reads, takes 2e-07 for a string, and a float needs its point.
@@ -45,6 +51,13 @@ func (l *PriceList) WriteYAML(out io.Writer) error {
 	}
 	_, err := io.WriteString(out, text.String())
 	return err
+}
+
+func (m Model) label() string {
+	if m.Name == "" {
+		return patternList(m.Patterns)
+	}
+	return fmt.Sprintf("%q (%q)", m.Name, m.Model)
 }
 
 func patternList(patterns []string) string {

@@ -5,6 +5,7 @@ package costapi
 const (
 	UsageRoute    = "/api/v1/usage"
 	RequestsRoute = "/api/v1/requests"
+	FitsRoute     = "/api/v1/rates/fits"
 	RederiveRoute = "/api/v1/rederive"
 	ForgetRoute   = "/api/v1/forget"
 )

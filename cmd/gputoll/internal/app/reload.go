@@ -77,6 +77,7 @@ func withReloadable(next config.Config, loaded *config.Config) *config.Config {
 	next.Pricing, next.Tariff, next.Idle, next.Statements = loaded.Pricing, loaded.Tariff, loaded.Idle, loaded.Statements
 	next.CostCentres, next.CostCentreTable, next.ScrapeInterval = loaded.CostCentres, loaded.CostCentreTable, loaded.ScrapeInterval
 	next.LiteLLM.URL, next.LiteLLM.Key, next.LiteLLM.Metrics = loaded.LiteLLM.URL, loaded.LiteLLM.Key, loaded.LiteLLM.Metrics
+	next.LiteLLM.Prices = loaded.LiteLLM.Prices
 
 	alerts := loaded.Alerts
 	alerts.Window, alerts.StatsD = next.Alerts.Window, next.Alerts.StatsD
