@@ -82,6 +82,17 @@ func (m Model) HasNoPool() bool { return m.State == pricing.Unpriced && m.Pool =
 // Measuring reports whether the model's price is yet to come.
 func (m Model) Measuring() bool { return m.measuring }
 
+// MeasuredSince reports whether a deployment that was being measured for the list no longer is.
+func (l *PriceList) MeasuredSince(tariff *pricing.Tariff) bool {
+	return slices.ContainsFunc(l.Models, func(m Model) bool {
+		if !m.measuring {
+			return false
+		}
+		now, err := DeploymentPrices(tariff, []Deployment{m.deployment}, time.Now())
+		return err == nil && !now.Models[0].measuring
+	})
+}
+
 func (m Model) drifted() bool {
 	return slices.ContainsFunc(m.Prices, func(p Price) bool { return p.Drifted })
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/gputoll/gputoll/internal/litellm"
 )
 
-// soon is the longest wait while the proxy cannot be read, or a model's first price is yet to come.
+// soon is the longest wait after a round that could not begin, and for a model's first price.
 const soon = time.Minute
 
 // Settings are what a round works from.
@@ -72,33 +72,45 @@ func (s *Schedule) Follow(settings Settings) {
 // Run begins with a round, and returns when the context ends.
 func (s *Schedule) Run(ctx context.Context) {
 	for ctx.Err() == nil {
-		var due <-chan time.Time
 		settings := s.settings.Load()
-		if wait := settings.File.LiteLLM.Prices.Interval; wait == 0 {
-			s.wrong.Set(0)
-		} else if s.round(ctx, settings) {
-			due = time.After(wait)
-		} else {
-			due = time.After(min(wait, soon))
+		if interval := settings.File.LiteLLM.Prices.Interval; interval > 0 {
+			s.wait(ctx, interval, s.round(ctx, settings))
+			continue
 		}
+		s.wrong.Set(0)
 		select {
 		case <-ctx.Done():
-		case <-due:
 		case <-s.reloaded:
 		}
 	}
 }
 
-// round reports whether the next one can wait for the whole interval.
-func (s *Schedule) round(ctx context.Context, settings *Settings) bool {
+// wait does not hurry a failed write, because each try can make the proxy reload all its models.
+func (s *Schedule) wait(ctx context.Context, interval time.Duration, last *litellm.PriceList) {
+	for left := interval; left > 0; left -= soon {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.reloaded:
+			return
+		case <-time.After(min(left, soon)):
+		}
+		if last == nil || last.MeasuredSince(s.settings.Load().Tariff) {
+			return
+		}
+	}
+}
+
+// round returns nil if it could not begin.
+func (s *Schedule) round(ctx context.Context, settings *Settings) *litellm.PriceList {
 	list, err := s.apply(ctx, settings)
 	if ctx.Err() != nil {
-		return true
+		return nil
 	}
 	if err != nil {
 		s.failures.Inc()
 		s.logger.Error("Could not give LiteLLM its prices; it keeps the earlier ones until the next try", "error", err)
-		return false
+		return nil
 	}
 	var wrong float64
 	var warnings []string
@@ -123,11 +135,8 @@ func (s *Schedule) round(ctx context.Context, settings *Settings) bool {
 	}
 	s.wrong.Set(wrong)
 	s.reported = warnings
-	return !slices.ContainsFunc(list.Models, litellm.Model.Measuring) || slices.ContainsFunc(list.Models, failed)
+	return list
 }
-
-// failed writes are not hurried, because each can make the proxy reload all its models.
-func failed(m litellm.Model) bool { return m.Outcome == litellm.Failed }
 
 func (s *Schedule) apply(ctx context.Context, settings *Settings) (_ *litellm.PriceList, err error) {
 	proxy := settings.File.LiteLLM

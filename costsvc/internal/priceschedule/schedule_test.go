@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/testutil"
+	dto "github.com/prometheus/client_model/go"
 	"github.com/shopspring/decimal"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -61,7 +61,7 @@ func TestTheScheduleFollowsReloadsAndFits(t *testing.T) {
 		go s.Run(t.Context())
 		expect(24*time.Hour, 0, 0, "off by default")
 		reload(fake.Admin, "interval: 1h")
-		expect(0, 1, 0, "still measuring")
+		expect(10*time.Minute, 1, 0, "still measuring")
 		measure(1e8)
 		expect(time.Minute, 2, 1, "the first price does not wait for the interval")
 		measure(1.01e8)
@@ -73,16 +73,23 @@ func TestTheScheduleFollowsReloadsAndFits(t *testing.T) {
 		reload(fake.Admin, "interval: 1h, spread_idle: true")
 		expect(0, 2, 1, "with idle cost")
 		assert.InEpsilon(t, 6e-7, chat.Params["input_cost_per_token"], 1e-12)
-		assert.InDelta(t, 3, testutil.ToFloat64(s.writes), 0)
-		assert.InDelta(t, 1, testutil.ToFloat64(s.wrong), 0)
+		assert.InDelta(t, 3, value(t, s.writes), 0)
+		assert.InDelta(t, 1, value(t, s.wrong), 0)
 		assert.Equal(t, 1, strings.Count(log.String(), "YAML file"))
 
 		reload(fake.Reader, "interval: 1h")
 		expect(59*time.Minute, 1, 1, "a refused write waits for the interval")
 		reload("sk-canary-wrong", "interval: 1h")
 		expect(time.Minute, 0, 0, "a wrong key")
-		assert.InDelta(t, 3, testutil.ToFloat64(s.failures), 0)
+		assert.InDelta(t, 3, value(t, s.failures), 0)
 		assert.Regexp(t, `(?s)ERROR.*model_name=chat.*403 Forbidden.*ERROR.*401 Unauthorized`, log.String())
 		assert.NotContains(t, log.String(), "canary")
 	})
+}
+
+func value(t *testing.T, metric prometheus.Metric) float64 {
+	t.Helper()
+	var sample dto.Metric
+	require.NoError(t, metric.Write(&sample))
+	return sample.GetCounter().GetValue() + sample.GetGauge().GetValue()
 }

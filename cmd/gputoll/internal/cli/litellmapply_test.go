@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"testing"
 
@@ -8,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	fake "github.com/gputoll/gputoll/internal/testutil/litellmtest"
+	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
 
 func TestApplyingPrices(t *testing.T) {
@@ -53,11 +56,30 @@ func TestPricesThatNeedTheService(t *testing.T) {
 	require.NoError(t, err)
 }
 
+func TestMeasuredPricesAndIdleCostComeFromTheService(t *testing.T) {
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, map[string]string{
+			costapi.FitsRoute: `{"pools": [{"name": "main", "fits": [{"models": ["m"], "replicas": 1, "averages": {"input": 100000000, "output": 1000000000}}]}]}`,
+			"/api/v1/rates/suggestions": `{"pools": [{"pool": "main", "rates": [
+				{"charged_per_million": {"input": "0.1", "output": "1"}, "real_per_million": {"input": "0.250001", "output": "2.5"}}]}]}`,
+		}[r.URL.Path])
+	}))
+	defer service.Close()
+	const file = "{currency: USD, pools: [{name: main, from: 2020-01-01, gpus: 1, cost_per_gpu_hour: 3.6, utilization: 1}]}"
+	out, err := runPrices(t, globals{url: service.URL}, file)
+	require.NoError(t, err)
+	assert.Contains(t, out, "# measured averages\n    input_cost_per_token: 0.0000001\n    output_cost_per_token: 0.000001\n")
+
+	out, err = runPrices(t, globals{url: service.URL}, file, "--spread-idle")
+	require.NoError(t, err)
+	assert.Contains(t, out, "times 2.5 for the idle cost of 7 days\n    input_cost_per_token: 0.000000250001\n    output_cost_per_token: 0.0000025\n")
+}
+
 func TestRefusalsOfPriceSettings(t *testing.T) {
 	for settings, want := range map[string]string{
 		"prices: {interval: 1h}":                  "prices.interval needs url",
 		"prices: {interval: 1h}, url: litellm:80": "litellm: url: ",
-		"prices: {interval: -1s}":                 "at least 1s",
+		"prices: {interval: 10ms}":                "at least 1s",
 		"prices: {tolerance: 2}":                  "0.02 for 2%",
 	} {
 		_, err := runPrices(t, globals{}, pricedInUSD+"litellm: {"+settings+"}")
