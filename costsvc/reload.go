@@ -54,6 +54,7 @@ func (s *Service) configure(ctx context.Context, given *config.Config) (err erro
 	s.configured.Store(given)
 	s.config, s.books, s.engines = cfg, s.books.With(cfg.StatementSettings()), s.engines.Successor(s.coverageSettings(cfg))
 	s.books.SetEngines(s.engines)
+	s.monitor.Store(s.engines)
 	s.configurePrices()
 	s.schedule.Follow(priceschedule.Settings{File: given, Tariff: cfg.Tariff, Suggest: s.books.Suggest})
 	s.exporter.Reconfigure(s.metricsSettings())

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/coverage"
+	"github.com/gputoll/gputoll/costsvc/internal/measuring"
 	"github.com/gputoll/gputoll/costsvc/internal/priceschedule"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/metrics"
@@ -48,7 +49,11 @@ type Service struct {
 	alerts   alerts
 
 	schedule *priceschedule.Schedule
-	reloads  chan reload
+	fits     *measuring.Days
+	// monitor is engines, for the jobs that outlast a reload.
+	monitor atomic.Pointer[coverage.Monitor]
+
+	reloads chan reload
 	// api is replaced whole, so a request sees one configuration from its start to its end.
 	api atomic.Pointer[api.Server]
 }
@@ -73,7 +78,7 @@ func Open(ctx context.Context, cfg *config.Config, logger *slog.Logger, registry
 	s.books = statement.NewBooks(s.ledger, s.store, cfg.StatementSettings(), api.Exports)
 	s.engines = coverage.NewMonitor(s.ledger, s.store, cfg.CoverageSettings(), logger, s.leaderMetrics)
 	s.books.SetEngines(s.engines)
-	for _, add := range []func(context.Context) error{s.loadTLS, s.addLeadership, s.addLedger, s.addSpendLogs, s.addPriceSchedule, s.addMetrics, s.addAlerts} {
+	for _, add := range []func(context.Context) error{s.loadTLS, s.addLeadership, s.addLedger, s.addMeasuring, s.addSpendLogs, s.addPriceSchedule, s.addMetrics, s.addAlerts} {
 		if err := add(ctx); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}

@@ -2,6 +2,7 @@ package costsvc
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"time"
 
@@ -15,7 +16,8 @@ const learnEvery = 10 * time.Second
 // learn completes the configured tariff from the ledger, so every replica comes to the same one.
 func (s *Service) learn(ctx context.Context, configured *pricing.Tariff) (*pricing.Tariff, error) {
 	subjects, err := s.store.Log().Subjects(ctx)
-	return addresses.Learn(configured, subjects), err
+	tariff, fitsErr := s.fits.Complete(ctx, addresses.Learn(configured, subjects))
+	return tariff, errors.Join(err, fitsErr)
 }
 
 // refreshTariff has Run configure the service again if the ledger now tells of another tariff.

@@ -42,6 +42,9 @@ type ReplicaState struct {
 	Problem, Fix string
 	// Engine is the name of the program whose metrics it has, or "".
 	Engine string
+	// Model is the one that it serves. It has Ranks data-parallel ranks, each with a cache of KVCacheTokens. Zero is unknown.
+	Model                string
+	Ranks, KVCacheTokens int64
 }
 
 // tracker turns one pool's scrapes into intervals.

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/gputoll/gputoll/costsvc/scrape"
 	"github.com/gputoll/gputoll/internal/model/engine"
@@ -112,6 +113,27 @@ func (r reading) model() string {
 	return ""
 }
 
+// cacheSize returns the tokens that the first rank's KV cache holds, or 0.
+func (r reading) cacheSize() int64 {
+	names := &r.engine.Metrics
+	for _, sample := range r.Metrics.Samples(names.Names(names.CacheSize)...) {
+		for _, labels := range names.CacheLabels {
+			size := int64(1)
+			for _, label := range labels {
+				factor, _ := strconv.ParseInt(sample.Label(label), 10, 32) // None is no size
+				size *= factor
+			}
+			if size > 0 {
+				return size
+			}
+		}
+		if len(names.CacheLabels) == 0 && sample.Value > 0 && sample.Value < maxCount {
+			return int64(sample.Value)
+		}
+	}
+	return 0
+}
+
 func (r reading) state() ReplicaState {
 	state := ReplicaState{Address: r.Address}
 	if r.Err != nil {
@@ -122,6 +144,7 @@ func (r reading) state() ReplicaState {
 		names := &r.engine.Metrics
 		state.Engine = r.engine.Name
 		state.Waiting, state.Running, state.KVCache = r.gauge(add, names.Waiting), r.gauge(add, names.Running), r.gauge(math.Max, names.KVCache)
+		state.Model, state.Ranks, state.KVCacheTokens = r.model(), int64(len(r.gauges(names.Running))), r.cacheSize()
 		state.HasCounters = names.LateCounters || r.sharesPage() || len(r.totals(names.Input))+len(r.totals(names.Output)) > 0
 	}
 	if !state.HasCounters {

@@ -75,9 +75,23 @@ type Encoder struct {
 
 // Key returns bytes that last until the next call.
 func (e *Encoder) Key(fields []*Field, r *Row) []byte {
-	e.record = projection{r, fields}
-	e.buffer = e.codec.Append(e.buffer[:0], &e.record)
+	e.buffer = e.buffer[:0]
+	for some := range slices.Chunk(fields, wire.MaxFields) {
+		e.record = projection{r, some}
+		e.buffer = e.codec.Append(e.buffer, &e.record)
+	}
 	return e.buffer
+}
+
+// next is the inverse of Key, and returns the rest.
+func (e *Encoder) next(data string, fields []*Field, r *Row) (_ string, err error) {
+	for some := range slices.Chunk(fields, wire.MaxFields) {
+		e.record = projection{r, some}
+		if data, err = e.codec.Next(data, &e.record); err != nil {
+			break
+		}
+	}
+	return data, err
 }
 
 // AppendBatch appends requests, which are in the order of their ends, as a batch: rows on their way to a store.
@@ -105,10 +119,10 @@ func AppendBatch(batch []byte, requests []*match.Request) []byte {
 
 // EachRow sets the row to one of a batch after another, and calls visit.
 func EachRow(batch []byte, row *Row, visit func() error) (err error) {
-	var codec wire.Codec
-	for rest, record := string(batch), (&projection{row, Fields}); rest != "" && err == nil; {
+	var decoder Encoder
+	for rest := string(batch); rest != "" && err == nil; {
 		*row = Row{}
-		if rest, err = codec.Next(rest, record); err == nil {
+		if rest, err = decoder.next(rest, Fields, row); err == nil {
 			err = visit()
 		}
 	}
@@ -136,7 +150,7 @@ func (t *Totals) Add(r *Row) {
 	if total == nil {
 		total = new(Row)
 		own := string(key)
-		_, _ = new(wire.Codec).Next(own, &projection{total, t.keys}) // it was encoded just now
+		_, _ = t.encoder.next(own, t.keys, total) // it was encoded just now
 		t.index[own], t.Rows = total, append(t.Rows, total)
 	}
 	total.Counts.Add(r.Counts, 1)

@@ -90,7 +90,7 @@ func (d *Dialect) requestColumns() (s selectList) {
 	s.add("started", d.Time, "r.started_ns")
 	s.add("ended_ns", "r.ended_ns")
 	for _, f := range Fields {
-		if other := otherColumns.Replace(column(f.Column)); f.Summed && other != column(f.Column) {
+		if other := otherColumns.Replace(column(f.Column)); f.Name != "" && f.Summed && other != column(f.Column) {
 			s.add(f.Name, "%s + %s", column(f.Column), other)
 		} else {
 			s.addFields(d, []*Field{f})

@@ -113,12 +113,12 @@ func (l load) between(from, to float64) (work coefficients) {
 	return work
 }
 
-// phasesOf returns those of the requests whose times the series explains.
-func phasesOf(series Series) (all []phases) {
+// phasesOf returns those of the requests with one sequence. If strict, it leaves out those beside which unknown ones may have run.
+func phasesOf(series Series, strict bool) (all []phases) {
 	l := loadOf(series.Requests)
 	for i := range series.Requests {
 		r := &series.Requests[i]
-		if r.Sequences > 1 || r.Scheduled < series.From || r.End > series.To {
+		if r.Sequences > 1 || (strict && (r.Scheduled < series.From || r.End > series.To)) {
 			continue
 		}
 		p := r.phases()

@@ -5,6 +5,7 @@ package stepfit
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 
@@ -19,7 +20,12 @@ type Request struct {
 	Fresh, Cached, Output               float64
 	// Sequences is the number of choices or prompts, at least 1.
 	Sequences float64
+	// Ran is its time in the engine, for when that has no phases.
+	Ran Interval
 }
+
+// Interval is a stretch of time in seconds.
+type Interval struct{ From, To float64 }
 
 func (r *Request) pairs() float64 { return r.Fresh * (r.Cached + r.Fresh/2) / r.Sequences }
 
@@ -41,7 +47,7 @@ type Input struct {
 	// Seen is the share of the replicas' work that has spans.
 	Seen float64
 	// These are zero where unknown. The limits are those of one rank.
-	Ranks int64
+	Ranks                     int64
 	MaxNumSeqs, KVCacheTokens gputime.Limit
 }
 
@@ -69,15 +75,17 @@ const (
 // Fit returns an error that says, for people, why the requests do not determine a model.
 func Fit(in Input) (*Result, error) {
 	var all, learn, test []phases
-	for _, series := range in.Series {
-		all = append(all, phasesOf(series)...)
+	// The first requests of a pool can all lie near the edges.
+	for _, strict := range []bool{true, false} {
+		if len(all) < leastTimed {
+			all = nil
+			for _, series := range in.Series {
+				all = append(all, phasesOf(series, strict)...)
+			}
+		}
 	}
 	if len(all) < leastTimed {
 		return nil, fmt.Errorf("only %d engine spans have prefill or decode times", len(all))
-	}
-	ranks := float64(in.Ranks)
-	if ranks == 0 {
-		ranks = ranksOf(all, in.Seen)
 	}
 	for i, p := range all {
 		if i%heldOutOneIn == 0 {
@@ -86,8 +94,17 @@ func Fit(in Input) (*Result, error) {
 			learn = append(learn, p)
 		}
 	}
+	missAt := func(others float64) float64 { return regress(learn, others, 0, 1).medianError(test, others) }
+	ranks := float64(in.Ranks)
+	if ranks == 0 {
+		ranks = ranksOf(all, in.Seen)
+	}
+	// The work without spans may have run on replicas that send none.
+	if in.Seen < 1 && missAt(1/ranks) < missAt(1/(ranks*in.Seen)) {
+		in.Seen = 1
+	}
 	others := 1 / (ranks * in.Seen)
-	miss := regress(learn, others, 0, 1).medianError(test, others)
+	miss := missAt(others)
 	if miss > maxError {
 		return nil, fmt.Errorf("the step-time model is off by %.0f%% on requests that it had not seen", 100*miss)
 	}
@@ -129,6 +146,21 @@ func (c *coefficients) complete(all []Series) error {
 	return nil
 }
 
+// Averages returns the seconds of a token of each kind, such that the requests' tokens add up to their charges.
+func (f *Result) Averages(all []Series) (fresh, cached, output float64) {
+	var seconds, tokens [3]float64
+	for r := range requestsOf(all) {
+		held := f.Context * r.Output / r.Sequences
+		each := [3]float64{f.Fresh + f.Pair*r.Fresh/2/r.Sequences + held, f.Pair*r.Fresh/r.Sequences + held, f.Output + held/2}
+		for kind, count := range [3]float64{r.Fresh, r.Cached, r.Output} {
+			// A kind that nobody used gets the plain mean of what it would have cost.
+			count = max(count, 1e-9)
+			seconds[kind], tokens[kind] = seconds[kind]+each[kind]*count, tokens[kind]+count
+		}
+	}
+	return seconds[0] / tokens[0], seconds[1] / tokens[1], seconds[2] / tokens[2]
+}
+
 // stepShares returns the share of the fixed step for an output token and for a token of its context. A request takes a place or
 // its room in the cache, whichever is scarcer. That maximum does not add up, so this is the nearest sum over these requests.
 func stepShares(all []Series, places, room float64) (perOutput, perContext float64) {
@@ -144,7 +176,8 @@ func stepShares(all []Series, places, room float64) (perOutput, perContext float
 	return scale * c[0] / places, scale * c[1] / room
 }
 
-func requestsOf(all []Series) func(func(*Request) bool) {
+// requestsOf yields those of all series.
+func requestsOf(all []Series) iter.Seq[*Request] {
 	return func(yield func(*Request) bool) {
 		for _, series := range all {
 			for i := range series.Requests {

@@ -15,7 +15,10 @@ import (
 // ErrCorrupt is returned for bytes that are not a whole record.
 var ErrCorrupt = errors.New("record is cut short or damaged")
 
-// Record is a type that can be stored. It has at most 64 fields.
+// MaxFields is how many fields a record may have.
+const MaxFields = 64
+
+// Record is a type that can be stored.
 type Record interface {
 	Fields(c *Codec)
 }

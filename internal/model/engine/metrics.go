@@ -16,7 +16,10 @@ type Metrics struct {
 	Waiting, Running, KVCache []string
 	// RankLabel tells data-parallel ranks apart, whose gauges add up. Any further label repeats a gauge or divides it, so the largest counts.
 	RankLabel string
-	Setup     Setup
+	// CacheSize is a gauge of the tokens that one rank's KV cache holds. With CacheLabels, they are the first product of its labels that it has.
+	CacheSize   string
+	CacheLabels [][]string
+	Setup       Setup
 }
 
 // Counter is a counter's name without _total.
@@ -40,7 +43,8 @@ var vllmMetrics = Metrics{
 	Waiting: []string{"num_requests_waiting"}, Running: []string{"num_requests_running"},
 	KVCache:   []string{"kv_cache_usage_perc", "gpu_cache_usage_perc"},
 	RankLabel: "engine",
-	Setup:     Setup{Metrics: "without --disable-log-stats", Tracing: "with --otlp-traces-endpoint"},
+	CacheSize: "cache_config_info", CacheLabels: [][]string{{"kv_cache_size_tokens"}, {"num_gpu_blocks", "block_size"}},
+	Setup: Setup{Metrics: "without --disable-log-stats", Tracing: "with --otlp-traces-endpoint"},
 }
 
 var sglangMetrics = Metrics{
@@ -50,6 +54,7 @@ var sglangMetrics = Metrics{
 	LateCounters: true,
 	Waiting:      []string{"num_queue_reqs"}, Running: []string{"num_running_reqs"}, KVCache: []string{"token_usage"},
 	RankLabel: "dp_rank",
+	CacheSize: "max_total_num_tokens",
 	Setup:     Setup{Metrics: "with --enable-metrics", Tracing: "with --enable-trace and --otlp-traces-endpoint", Service: "sglang"},
 }
 

@@ -24,3 +24,4 @@ CREATE TABLE gputoll.fits (
     data  bytea  NOT NULL,
     PRIMARY KEY (pool, day)
 );
+CREATE INDEX fits_by_version ON gputoll.fits (saved);

@@ -161,3 +161,4 @@ CREATE TABLE fits (
     data  BLOB    NOT NULL,
     PRIMARY KEY (pool, day)
 ) STRICT;
+CREATE INDEX fits_by_version ON fits (saved);
