@@ -62,7 +62,11 @@ func costGauges(pool statement.Pool, lines []statement.Line) (gauges []prometheu
 	for kind, total := range totals {
 		gauges = append(gauges, gauge(poolCostDesc, amount(total), pool.Name, string(kind)))
 	}
-	if metered := pool.Cost - totals[statement.KindUnmetered]; metered > 0 {
+	switch metered := pool.Cost - totals[statement.KindUnmetered]; {
+	case pool.Recovery == nil:
+	case len(pool.Metering) > 0 && pool.UnmeteredHours.IsPositive(): // its lines also have the usage of unmetered hours
+		gauges = append(gauges, gauge(idleDesc, max(0, 1-pool.Recovery.InexactFloat64()), pool.Name))
+	case metered > 0:
 		gauges = append(gauges, gauge(idleDesc, float64(totals[statement.KindIdle])/float64(metered), pool.Name))
 	}
 	if pool.Utilization != nil {

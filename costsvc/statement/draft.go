@@ -54,6 +54,12 @@ func (b *Books) draft(ctx context.Context, basis *Basis, within ledger.Range, no
 				p.invoice = &invoice.Amount
 			}
 		}
+		p.charged, p.usageHours = sum(p.usage), minus(&p.accrued.hours, &p.unmetered.hours)
+		if closed == nil { // only a closed month's lines are worked out again
+			if err := b.alignRatios(ctx, p, used, past, gaps, engines.replicas[pool.Name]); err != nil {
+				return nil, err
+			}
+		}
 		d.pools = append(d.pools, p)
 	}
 	slices.SortFunc(d.pools, func(a, b *poolMonth) int { return strings.Compare(a.pool.Name, b.pool.Name) })

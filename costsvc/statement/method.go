@@ -64,5 +64,8 @@ func (p *poolMonth) engineNotes() (notes []string) {
 	if len(p.metering) > 0 {
 		notes = append(notes, fmt.Sprintf("Pool %s: GPU-hours are those of the replicas that the scrapes found. Hours without a count are unmetered, and estimated at the mean of the others and at least one replica.", p.pool.Name))
 	}
+	if p.charged.Cmp(sum(p.usage)) != 0 {
+		notes = append(notes, fmt.Sprintf("Pool %s: usage in unmetered hours is charged, and left out of utilization, recovery and the real price. A forecast uses all hours in which usage could be seen.", p.pool.Name))
+	}
 	return notes
 }

@@ -51,9 +51,14 @@ type poolMonth struct {
 	accrued, unmetered, ahead *runtime
 	invoice                   *Money
 	usage                     []exactLine
-	busy                      *big.Rat
-	coverage                  coverage.Comparison
-	metering                  []Metering
+	// charged and busy are the money and the GPU-hours of the metered hours' usage, which ratios set against those hours.
+	charged, busy *big.Rat
+	// usageHours are those that all of the usage stands for.
+	usageHours *big.Rat
+	// measuring is set while some usage waits for its price.
+	measuring bool
+	coverage  coverage.Comparison
+	metering  []Metering
 }
 
 func (p *poolMonth) bill() poolBill {
@@ -66,16 +71,15 @@ func (p *poolMonth) bill() poolBill {
 	return bill
 }
 
-// forecast is the bill if the hours ahead are used like the metered ones.
+// forecast is the bill if the hours ahead are used like those so far.
 func (p *poolMonth) forecast() poolBill {
 	bill := p.bill()
 	if p.invoice == nil {
 		bill.cost = MoneyOf(new(big.Rat).Add(&p.accrued.cost, &p.ahead.cost))
 	}
-	metered := minus(&p.accrued.hours, &p.unmetered.hours)
 	bill.usage = make([]exactLine, len(p.usage))
 	for i, line := range p.usage {
-		more := portion(line.exact, &p.ahead.hours, metered)
+		more := portion(line.exact, &p.ahead.hours, p.usageHours)
 		bill.usage[i] = exactLine{line.Line, more.Add(more, line.exact)}
 	}
 	return bill
@@ -98,7 +102,10 @@ func (p *poolMonth) meteredCost() *big.Rat {
 }
 
 func (p *poolMonth) summary() Pool {
-	charged, metered := sum(p.usage), p.meteredCost()
+	charged, metered := p.charged, p.meteredCost()
+	if p.measuring { // what its hours brought in is not known yet
+		charged, metered = new(big.Rat), new(big.Rat)
+	}
 	summary := Pool{
 		Name: p.pool.Name, Cost: p.bill().cost, ComputedCost: MoneyOf(&p.accrued.cost), Invoice: p.invoice,
 		GPUHours: decimal.NewFromBigRat(&p.accrued.gpuHours, 4), UnmeteredHours: decimal.NewFromBigRat(&p.unmetered.hours, 4),

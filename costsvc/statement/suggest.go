@@ -35,7 +35,7 @@ func (b *Books) Suggest(ctx context.Context, past time.Duration) ([]Suggestion, 
 		summary, period := p.summary(), p.pool.Nearest(now)
 		s := Suggestion{
 			Pool: p.pool.Name, MeteredHours: decimal.NewFromBigRat(minus(&p.accrued.hours, &p.unmetered.hours), 2),
-			Cost: MoneyOf(p.meteredCost()), Charged: MoneyOf(sum(p.usage)), ConfiguredUtilization: period.Utilization,
+			Cost: MoneyOf(p.meteredCost()), Charged: MoneyOf(p.charged), ConfiguredUtilization: period.Utilization,
 			Rates: summary.Rates[len(summary.Rates)-1-len(period.ModelRates):],
 		}
 		if len(p.usage) > 0 && summary.Utilization != nil && summary.Utilization.IsPositive() {

@@ -17,6 +17,9 @@ function ratesTable(rate, several, currency) {
 function poolCard(pool, { lines, currency }) {
   const own = lines.filter((line) => line.pool === pool.pool);
   const idle = amountOf(own, "idle"), unmetered = amountOf(own, "unmetered");
+  // The lines of an observed pool also have the usage of unmetered hours.
+  const uncounted = pool.metering && !isZero(pool.unmetered_hours);
+  const idleShare = pool.recovery == null ? null : uncounted ? percent(Math.max(0, 1 - pool.recovery)) : share(idle, pool.cost - unmetered);
   const parts = [
     { name: "Usage", colour: "c1", amount: amountOf(own, "usage", "unattributed", "true_up") },
     { name: "Idle", colour: "idle", amount: idle },
@@ -30,7 +33,7 @@ function poolCard(pool, { lines, currency }) {
     meter(parts.map((part) => part.text).join(", "), parts),
     html("ul", { class: "key" }, parts.map((part) => html("li", {}, swatch(part.colour), part.text))),
     html("dl", { class: "figures" },
-      fact("Idle share", share(idle, pool.cost - unmetered), "of metered cost"),
+      fact("Idle share", idleShare, "of metered cost"),
       fact("Utilisation", percent(pool.utilization), pool.utilization == null ? "needs throughputs" : "of capacity"),
       fact("Coverage", percent(pool.coverage), pool.coverage == null ? "needs engine metrics" : "of engine tokens")),
     rates.map((rate) => ratesTable(rate, rates.length > 1, currency)),
