@@ -113,6 +113,7 @@ auth: {ingest: ingest, read: read, close: close}`})
 		"GET /", "GET /healthz", "GET /readyz", "GET /metrics", "GET /assets/main.js", "GET /assets/page.css", "GET /assets/icon.svg", "GET /runbooks/TargetDown",
 		"GET /api/v1/openapi.json", "GET /api/v1/tariff", "GET /api/v1/rates?at=2026-10-20", "GET /api/v1/alerts", "GET /api/v1/coverage?from=2026-10-01",
 		"POST /api/v1/observed?from=2026-10-01&to=2026-10-20", "GET /api/v1/rates/suggestions?days=366",
+		"GET /api/v1/plan?from=2026-10-01&to=2026-11-01&headroom=0.3&api_input=0.15&api_cached_input=0.05&api_output=0.6", "GET /api/v1/plan?days=1&pool=main",
 		"GET /api/v1/usage?cachebuster=1", "GET /api/v1/usage?format=csv&status=ok&status=failed", "GET /api/v1/usage?percentiles=true&group_by=" + strings.Join(groups, ","),
 		"GET /api/v1/requests", "GET /api/v1/requests?sort=-cost&limit=1&min_tokens=1", "GET /api/v1/requests?format=csv", "GET /api/v1/requests?id=" + traffictest.TraceID("slow"),
 		"POST /api/v1/statements/2026-10/bills?pool=main&amount=7000&by=ann", "GET /api/v1/statements/2026-10", "POST /api/v1/statements/2026-10/close?force=test",

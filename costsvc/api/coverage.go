@@ -56,6 +56,7 @@ func coverageByKind(c coverage.Counts) CoverageByKind {
 
 // AddCoverage serves the monitor's comparisons.
 func (s *Server) AddCoverage(monitor *coverage.Monitor) {
+	s.engines = monitor
 	s.addRead("GET "+coverageRoute, func(w http.ResponseWriter, r *http.Request) error {
 		within, err := s.rangeParams(r, allTime)
 		if err != nil {

@@ -80,6 +80,10 @@ var operations = []openapi.Operation{
 		Route: "GET " + coverageRoute, ID: "getCoverage", Token: string(scopeRead), Summary: "The ledger's tokens beside the engines' own counts",
 		Parameters: []costapi.Parameter{fromParameter, toParameter}, Answer: reflect.TypeFor[Coverage](),
 	},
+	{
+		Route: "GET " + costapi.PlanRoute, ID: "getPlan", Token: string(scopeRead), Summary: "Each pool's load and the GPUs that it needs, and each team's losses",
+		Parameters: planParameters, Answer: reflect.TypeFor[costapi.Plan](),
+	},
 	{Route: "GET " + alertsRoute, ID: "getAlerts", Token: string(scopeRead), Summary: "Firing and pending alerts", Answer: reflect.TypeFor[Alerts]()},
 	{Route: "POST " + sighting.Route, ID: "postSightings", Token: string(scopeIngest), Summary: "Store a collector's batch of sightings", Upload: sighting.ContentType},
 	{Route: "GET " + pricing.TariffRoute, ID: "getTariff", Token: string(scopeIngest), Summary: "Every rate at every time, for collectors", Answer: reflect.TypeFor[pricing.Tariff]()},

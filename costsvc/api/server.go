@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/gputoll/gputoll/costsvc/coverage"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/costsvc/statement"
@@ -40,6 +41,8 @@ type Server struct {
 	Keeps func(*match.Request) string
 
 	readRoutes map[string]handlerFunc
+	// engines is nil until AddCoverage.
+	engines *coverage.Monitor
 }
 
 // addRead adds a route that needs a token to read. It must be called before Handler.
@@ -70,6 +73,7 @@ func (s *Server) routes() []route {
 	add("GET "+pricing.TariffRoute, scopeIngest, s.getTariff)
 	add("GET "+ratesRoute, scopeRead, s.repriced(s.getRates))
 	add("GET "+costapi.UsageRoute, scopeRead, s.repriced(s.getUsage))
+	add("GET "+costapi.PlanRoute, scopeRead, s.repriced(s.getPlan))
 	add("GET "+costapi.RequestsRoute, scopeRead, s.repriced(s.getRequests))
 	add("GET "+suggestionsRoute, scopeRead, s.getSuggestions)
 	add("GET "+statementsRoute, scopeRead, s.repriced(s.listStatements))
