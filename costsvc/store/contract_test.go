@@ -71,6 +71,7 @@ func runContract(t *testing.T, k kind) {
 		"every kind of traffic":    orderDoesNotMatterForTrafficOfEveryKind,
 		"totals of any range":      totalsOfAnyRangeEqualItsRequests,
 		"every field of a request": everyFieldOfARequestIsKept,
+		"a plan":                   aPlanAddsUpHoursAndLosses,
 		"recurring ids":            orderDoesNotMatterWhenIDsRecur,
 		"replicas at once":         replicasThatSettleAtOnceWriteTheSameRows,
 		"work for a recurring id":  oneMoreRequestReadsLittleWhateverItsID,

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/shopspring/decimal"
 	"github.com/spf13/cobra"
 
@@ -106,15 +107,15 @@ func growthText(g *costapi.Growth) string {
 		return "unknown, until the last week can be compared with an earlier one"
 	}
 	text := fmt.Sprintf("%s a week, over %d days", percent(&g.PerWeek), 7*g.Weeks)
-	if g.WeeksLeft != nil {
-		text += fmt.Sprintf(". At that rate today's GPUs keep their headroom for %d more weeks", *g.WeeksLeft)
+	if g.WeeksLeft != nil && *g.WeeksLeft < 52 { // a few weeks say nothing of next year
+		text += ". At that rate today's GPUs lose their headroom within " + english.Plural(*g.WeeksLeft+1, "week", "")
 	}
 	return text
 }
 
 func writeSize(r *report, s *costapi.Size, headroom decimal.Decimal) {
-	r.line("  Needed for %s%% headroom: %s GPUs, as %d × %s. Scaled hour by hour, %s on average.",
-		headroom.Shift(2), figure(s.Needed), s.Replicas, figure(s.GPUsPerReplica), figure(s.MeanNeeded))
+	r.line("  GPUs needed for %s%% headroom: %s, in %s of %s. Scaled hour by hour, %s on average.",
+		headroom.Shift(2), figure(s.Needed), english.Plural(int(s.Replicas), "replica", ""), figure(s.GPUsPerReplica), figure(s.MeanNeeded))
 	if s.Spare != nil {
 		has := "It has " + figure(*s.GPUs)
 		if s.Autoscaled {

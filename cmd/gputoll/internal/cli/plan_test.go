@@ -23,7 +23,7 @@ func TestAPlanSaysWhatToDoAndWhatIsUnknown(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, writePlan(&out, &costapi.Plan{Headroom: *n("0.25"), Pools: []costapi.PoolPlan{pool, {Pool: "set"}}, Teams: []costapi.TeamPlan{team}}, true))
 	for _, want := range []string{
-		"  Tue  · ▁▁▄▄██? ? ", "Growth: unknown", "25% headroom: 4 GPUs, as 2 × 2.", "It has 8: 4 could be given back, which saves 5256.00 a month.", "provisional",
+		"  Tue  · ▁▁▄▄██? ? ", "Growth: unknown", "25% headroom: 4, in 2 replicas of 2.", "It has 8: 4 could be given back, which saves 5256.00 a month.", "provisional",
 		"5,000,000 tokens a month", "the API is cheaper at any load", "Against the API: unknown", "saved an unknown amount", "3.00+ (2)",
 	} {
 		assert.Contains(t, out.String(), want)
