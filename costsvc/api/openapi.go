@@ -35,6 +35,8 @@ var openAPIDocument = sync.OnceValues(func() ([]byte, error) {
 	openapi.Text[statement.Status](d, texts(statement.Open, statement.Closed)...)
 	openapi.Text[costapi.Effect](d, texts(costapi.Added, costapi.Removed, costapi.Changed)...)
 
+	perMillion := d.Component(reflect.TypeFor[PerMillion]())
+	perMillion.Type, perMillion.Types = "", []string{"null", "object"}
 	request, row := d.Component(reflect.TypeFor[Request]()), d.Component(reflect.TypeFor[UsageRow]())
 	for _, field := range requestLabels {
 		request.Properties[field.Name] = &jsonschema.Schema{Type: "string"}

@@ -1,13 +1,16 @@
 package api
 
 import (
+	"encoding/json"
 	"net/http"
 	"time"
 
 	"github.com/shopspring/decimal"
 
+	"github.com/gputoll/gputoll/costsvc/internal/fitview"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/costsvc/statement"
+	"github.com/gputoll/gputoll/internal/model/gputime"
 )
 
 const ratesRoute = "/api/v1/rates"
@@ -29,8 +32,14 @@ type PoolRates struct {
 	Until          time.Time        `json:"until,omitzero"`
 	GPUs           pricing.GPUCount `json:"gpus"`
 	CostPerGPUHour decimal.Decimal  `json:"cost_per_gpu_hour"`
-	PerMillion     PerMillion       `json:"per_million"`
-	// Models are the rates of models with a throughput of their own.
+	// Method is "throughput", "set", or how a measured pool arrives at GPU time.
+	Method string `json:"method"`
+	// PerMillion holds a measured pool's averages. Without any it is the zero value, and null in JSON.
+	PerMillion PerMillion `json:"per_million"`
+	// PerGPUHour and Fits are what a measured pool charges by.
+	PerGPUHour *decimal.Decimal `json:"per_gpu_hour,omitempty"`
+	Fits       []*gputime.Fit   `json:"fits,omitempty"`
+	// Models are the rates of models with a throughput or a fit of their own.
 	Models []ModelRates `json:"models,omitempty"`
 	// Arithmetic shows how the rates came about, a step an entry.
 	Arithmetic []string `json:"arithmetic"`
@@ -50,6 +59,15 @@ type PerMillion struct {
 	Output *string `json:"output"`
 }
 
+// MarshalJSON writes rates that are not known as null.
+func (p PerMillion) MarshalJSON() ([]byte, error) {
+	if p == (PerMillion{}) {
+		return []byte("null"), nil
+	}
+	type fields PerMillion
+	return json.Marshal(fields(p))
+}
+
 // PerMillionOf writes rates out.
 func PerMillionOf(rates pricing.Rates) PerMillion {
 	view := PerMillion{Input: rates.Input.StringFixed(6), CachedInput: rates.CachedInput.StringFixed(6)}
@@ -66,17 +84,27 @@ func RatesAt(tariff *pricing.Tariff, at time.Time) *Rates {
 		answer.USDRate = &rate
 	}
 	for _, pool := range tariff.Pools {
-		period := pool.Nearest(at)
+		period, fits := fitview.At(pool, pool.Nearest(at), at)
 		var models []ModelRates
 		for _, own := range period.ModelRates {
 			models = append(models, ModelRates{own.Models, PerMillionOf(own.Rates)})
 		}
-		answer.Rates = append(answer.Rates, PoolRates{
-			Models: models, Arithmetic: period.Explain(),
+		rates := PoolRates{
+			Method: "throughput", Fits: fits, Models: models, Arithmetic: period.Explain(),
 			Pool: pool.Name, Active: pool.PeriodAt(at) != nil, From: period.From, Until: period.Until,
 			GPUs:           pricing.GPUCount{Count: period.GPUs, Observed: period.Observed},
-			CostPerGPUHour: period.CostPerGPUHour, PerMillion: PerMillionOf(period.Rates),
-		})
+			CostPerGPUHour: period.CostPerGPUHour,
+		}
+		if fitview.Known(period.Rates) {
+			rates.PerMillion = PerMillionOf(period.Rates)
+		}
+		if period.Measured != nil {
+			rates.Method, rates.PerGPUHour = string(period.Method), new(period.PerGPUHour())
+			rates.Arithmetic = append(rates.Arithmetic, fitview.Explain(period, fits, tariff.Zone.Location)...)
+		} else if period.Throughput.Input == nil {
+			rates.Method = "set"
+		}
+		answer.Rates = append(answer.Rates, rates)
 	}
 	return answer
 }

@@ -13,22 +13,26 @@ type charge struct {
 	line
 	billed statement.Money
 	// metered is nil for a charge without a unit price.
-	metered *meteredTokens
+	metered *meter
 }
 
-type meteredTokens struct {
-	kind       string
-	tokens     int64
-	perMillion decimal.Decimal
+// meter is a quantity with one price: tokens of a kind, or GPU time.
+type meter struct {
+	// tokenKind is "" for GPU time.
+	tokenKind                 string
+	consumed, priced, price   decimal.Decimal
+	consumedUnit, pricingUnit string
 }
 
-func (m meteredTokens) millions() decimal.Decimal { return decimal.New(m.tokens, -6) }
+func tokenMeter(kind string, tokens int64, perMillion decimal.Decimal) meter {
+	return meter{kind, decimal.NewFromInt(tokens), decimal.New(tokens, -6), perMillion, "Tokens", "1000000 Tokens"}
+}
 
-func (m meteredTokens) cost() decimal.Decimal { return m.millions().Mul(m.perMillion) }
+func (m meter) cost() decimal.Decimal { return m.priced.Mul(m.price) }
 
 // charges splits a line by token kind, because a FOCUS row has one unit price.
 func (l line) charges() []charge {
-	parts := l.meteredTokens()
+	parts := l.meters()
 	if len(parts) == 0 {
 		return []charge{{line: l, billed: l.Amount}}
 	}
@@ -43,20 +47,22 @@ func (l line) charges() []charge {
 	return charges
 }
 
-func (l line) meteredTokens() []meteredTokens {
-	if l.Rates == nil {
+func (l line) meters() []meter {
+	var all []meter
+	switch {
+	case l.GPUHours != nil:
+		all = []meter{{"", *l.GPUHours, *l.GPUHours, *l.PerGPUHour, "GPU-Hours", "GPU-Hours"}}
+	case l.Rates == nil:
 		return nil
+	default:
+		all = []meter{tokenMeter("uncached_input", l.UncachedInputTokens, l.Rates.Input), tokenMeter("cached_input", l.CachedInputTokens, l.Rates.CachedInput)}
+		if l.Rates.Output != nil {
+			all = append(all, tokenMeter("output", l.OutputTokens, *l.Rates.Output))
+		}
 	}
-	all := []meteredTokens{
-		{"uncached_input", l.UncachedInputTokens, l.Rates.Input},
-		{"cached_input", l.CachedInputTokens, l.Rates.CachedInput},
-	}
-	if l.Rates.Output != nil {
-		all = append(all, meteredTokens{"output", l.OutputTokens, *l.Rates.Output})
-	}
-	var used []meteredTokens
+	var used []meter
 	for _, part := range all {
-		if part.tokens != 0 {
+		if !part.consumed.IsZero() {
 			used = append(used, part)
 		}
 	}

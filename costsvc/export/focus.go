@@ -9,7 +9,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/statement"
 )
 
-// focusTable presents the pools as an internal service that sells tokens. It
+// focusTable presents the pools as an internal service that sells tokens or GPU-hours. It
 // follows FOCUS 1.2 and adds the two provider columns of 1.3.
 //
 // Every decimal has a point, because readers that guess a column's type take 5 for an integer.
@@ -19,7 +19,7 @@ func focusTable(s *statement.Statement) table {
 		charges = append(charges, l.charges()...)
 	}
 	issuer := constant(text(cmp.Or(s.Issuer, "gputoll")))
-	unitPrice := ifMetered(func(c charge) cell { return number(c.metered.perMillion, ratePlaces) })
+	unitPrice := ifMetered(func(c charge) cell { return number(c.metered.price, ratePlaces) })
 	billed := func(c charge) cell { return money(c.billed) }
 	return tabulate([]column[charge]{
 		// First, so that no row starts with a minus: read as one cell, it would be a formula.
@@ -35,8 +35,8 @@ func focusTable(s *statement.Statement) table {
 		{"ChargeFrequency", charge.frequency},
 		{"ChargePeriodEnd", func(c charge) cell { return instant(c.To.UTC()) }},
 		{"ChargePeriodStart", func(c charge) cell { return instant(c.From.UTC()) }},
-		{"ConsumedQuantity", ifMetered(func(c charge) cell { return number(count(c.metered.tokens).number, 1) })},
-		{"ConsumedUnit", ifMetered(constant(text("Tokens")))},
+		{"ConsumedQuantity", ifMetered(func(c charge) cell { return number(c.metered.consumed, 1) })},
+		{"ConsumedUnit", ifMetered(func(c charge) cell { return text(c.metered.consumedUnit) })},
 		{"ContractedCost", charge.listCost},
 		{"ContractedUnitPrice", unitPrice},
 		{"EffectiveCost", billed},
@@ -46,8 +46,8 @@ func focusTable(s *statement.Statement) table {
 		{"ListCost", charge.listCost},
 		{"ListUnitPrice", unitPrice},
 		{"PricingCategory", ifMetered(constant(text("Standard")))},
-		{"PricingQuantity", ifMetered(func(c charge) cell { return number(c.metered.millions(), ratePlaces) })},
-		{"PricingUnit", ifMetered(constant(text("1000000 Tokens")))},
+		{"PricingQuantity", ifMetered(func(c charge) cell { return number(c.metered.priced, ratePlaces) })},
+		{"PricingUnit", ifMetered(func(c charge) cell { return text(c.metered.pricingUnit) })},
 		{"ProviderName", issuer},
 		{"PublisherName", issuer},
 		{"ResourceId", func(c charge) cell { return text(c.resourceID()) }},
@@ -59,7 +59,7 @@ func focusTable(s *statement.Statement) table {
 		{"ServiceSubcategory", constant(text("Generative AI"))},
 		{"SkuId", ifMetered(func(c charge) cell { return text(c.sku()) })},
 		// A price id stands for one price, and a SKU's price can change within a month.
-		{"SkuPriceId", ifMetered(func(c charge) cell { return text(c.sku() + "/" + c.metered.perMillion.String()) })},
+		{"SkuPriceId", ifMetered(func(c charge) cell { return text(c.sku() + "/" + c.metered.price.String()) })},
 		{"SubAccountId", func(c charge) cell { return text(c.Team) }},
 		{"SubAccountName", charge.subAccountName},
 		{"Tags", charge.tags},
@@ -70,7 +70,7 @@ func focusTable(s *statement.Statement) table {
 		{"x_LineKind", func(c charge) cell { return text(c.subject()) }},
 		{"x_Model", func(c charge) cell { return text(c.Model) }},
 		{"x_Pool", func(c charge) cell { return text(c.Pool) }},
-		{"x_TokenType", ifMetered(func(c charge) cell { return text(c.metered.kind) })},
+		{"x_TokenType", ifMetered(func(c charge) cell { return text(c.metered.tokenKind) })},
 	}, charges)
 }
 
@@ -93,7 +93,7 @@ func invoiceID(s *statement.Statement) cell {
 	return text("gputoll-" + s.Month.String())
 }
 
-// category keeps Usage for tokens: FOCUS wants a quantity and a SKU there, and idle cost has neither.
+// category keeps Usage for tokens and GPU time: FOCUS wants a quantity and a SKU there, and idle cost has neither.
 func (c charge) category() cell {
 	switch {
 	case c.metered != nil:
@@ -125,8 +125,10 @@ func (c charge) frequency() cell {
 
 func (c charge) description() cell {
 	words := fmt.Sprintf("%s of %s", label(c.subject()), c.resourceID())
-	if c.metered != nil {
-		words += ": " + strings.ReplaceAll(c.metered.kind, "_", " ") + " tokens"
+	if c.metered != nil && c.GPUHours != nil {
+		words += fmt.Sprintf(": GPU time for %d tokens", c.Total())
+	} else if c.metered != nil {
+		words += ": " + strings.ReplaceAll(c.metered.tokenKind, "_", " ") + " tokens"
 	}
 	if c.Kind == statement.KindCorrection {
 		words += fmt.Sprintf(" (correction of %s)", c.CorrectsMonth)
@@ -155,7 +157,7 @@ func (c charge) resourceType() cell {
 	return text("Model Deployment")
 }
 
-func (c charge) sku() string { return c.resourceID() + "/" + c.metered.kind }
+func (c charge) sku() string { return c.resourceID() + "/" + cmp.Or(c.metered.tokenKind, "gpu_time") }
 
 func (c charge) subAccountName() cell {
 	if c.Team == "" {

@@ -21,7 +21,7 @@ var (
 
 	decimalFormat = regexp.MustCompile(`^-?\d+\.\d+$`)
 	timeFormat    = regexp.MustCompile(`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$`)
-	unitFormat    = regexp.MustCompile(`^(\d+ )?Tokens$`)
+	unitFormat    = regexp.MustCompile(`^((\d+ )?Tokens|GPU-Hours)$`)
 	customName    = regexp.MustCompile(`^x_[A-Z][A-Za-z0-9]*$`)
 	formats       = map[string]*regexp.Regexp{
 		"BilledCost": decimalFormat, "EffectiveCost": decimalFormat, "ListCost": decimalFormat, "ContractedCost": decimalFormat,

@@ -1,6 +1,9 @@
 package export
 
 import (
+	"slices"
+
+	"github.com/gputoll/gputoll/costsvc/internal/fitview"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/costsvc/statement"
 )
@@ -60,15 +63,37 @@ func (l line) estimate() cell {
 type rateCells struct{ input, cached, output cell }
 
 func ratesOf(r *pricing.Rates) rateCells {
-	if r == nil {
+	if r == nil || !fitview.Known(*r) {
 		return rateCells{}
 	}
 	return rateCells{number(r.Input, ratePlaces), number(r.CachedInput, ratePlaces), optional(r.Output, ratePlaces)}
 }
 
+func isMeasured(s *statement.Statement) bool {
+	measured := slices.ContainsFunc(s.Lines, func(l statement.Line) bool { return l.PerGPUHour != nil })
+	for _, pool := range s.Pools {
+		measured = measured || slices.ContainsFunc(pool.Rates, func(rate statement.PoolRate) bool { return rate.PerGPUHour != nil })
+	}
+	return measured
+}
+
+// ifMeasured returns columns that only a statement with a measured pool has, so that the files of any other stay as they are.
+func ifMeasured[T any](s *statement.Statement, columns ...column[T]) []column[T] {
+	if !isMeasured(s) {
+		return nil
+	}
+	return columns
+}
+
+func gpuTimeColumns(s *statement.Statement, hours, price string) []column[line] {
+	return ifMeasured(s,
+		column[line]{hours, func(l line) cell { return optional(l.GPUHours, ratePlaces) }},
+		column[line]{price, func(l line) cell { return optional(l.PerGPUHour, ratePlaces) }})
+}
+
 // linesTable is the CSV export. Importers depend on its columns.
 func linesTable(s *statement.Statement) table {
-	return tabulate([]column[line]{
+	return tabulate(append([]column[line]{
 		{"month", func(line) cell { return text(s.Month.String()) }},
 		{"status", func(line) cell { return text(s.Status) }},
 		{"currency", func(line) cell { return text(s.Currency) }},
@@ -92,7 +117,7 @@ func linesTable(s *statement.Statement) table {
 		{"output_per_million", func(l line) cell { return ratesOf(l.Rates).output }},
 		{"corrects_month", line.correctsMonth},
 		{"corrects_kind", func(l line) cell { return text(l.CorrectsKind) }},
-	}, linesOf(s))
+	}, gpuTimeColumns(s, "gpu_hours", "per_gpu_hour")...), linesOf(s))
 }
 
 // label is a kind in words.

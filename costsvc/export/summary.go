@@ -17,7 +17,11 @@ type summary struct {
 }
 
 func writeSummary(b *book, s *statement.Statement) {
-	m := summary{b.addSheet(summarySheet, 32, 22, 16, 16, 17, 17, 17, 15, 17, 15), s}
+	widths := []float64{32, 22, 16, 16, 17, 17, 17, 15, 17, 15}
+	if isMeasured(s) {
+		widths = append(widths, 15, 16)
+	}
+	m := summary{b.addSheet(summarySheet, widths...), s}
 	m.identity()
 	m.totals()
 	m.blockers()
@@ -162,7 +166,10 @@ func (m summary) prices() {
 		return
 	}
 	m.moneyHeading("Charged and real price per million tokens")
-	m.table(tabulate([]column[price]{
+	measured := ifMeasured(m.s,
+		column[price]{"Per GPU-hour", func(p price) cell { return optional(p.PerGPUHour, ratePlaces) }},
+		column[price]{"Method", func(p price) cell { return text(p.Method) }})
+	m.table(tabulate(append([]column[price]{
 		{"Pool", func(p price) cell { return text(p.pool) }},
 		{"Models", func(p price) cell { return text(strings.Join(p.Models, ", ")) }},
 		{"From", func(p price) cell { return instant(p.From) }},
@@ -173,8 +180,11 @@ func (m summary) prices() {
 		{"Cached, real", func(p price) cell { return ratesOf(p.Real).cached }},
 		{"Output, charged", func(p price) cell { return ratesOf(&p.Charged).output }},
 		{"Output, real", func(p price) cell { return ratesOf(p.Real).output }},
-	}, prices))
+	}, measured...), prices))
 	m.note("The real price would have recovered the cost of the metered hours.")
+	if measured != nil {
+		m.note("A measured pool charges by the GPU-hour. Its prices per million are the last day's averages.")
+	}
 }
 
 func (m summary) apart() {

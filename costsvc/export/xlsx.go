@@ -24,9 +24,9 @@ func workbook(s *statement.Statement) ([]byte, error) {
 	writeSummary(b, s)
 	b.addList("Lines", linesSheet(s))
 	if len(s.Unpriced) > 0 {
-		b.addList("Unpriced", tabulate(apartColumns(column[statement.Apart]{
+		b.addList("Unpriced", tabulate(append(apartColumns(column[statement.Apart]{
 			"Engine", func(a statement.Apart) cell { return text(a.Engine) },
-		}), s.Unpriced))
+		}), ifMeasured(s, column[statement.Apart]{"Cause", func(a statement.Apart) cell { return text(a.Cause) }})...), s.Unpriced))
 	}
 	if len(s.External) > 0 {
 		b.addList("External", tabulate(apartColumns(column[statement.Apart]{
@@ -50,7 +50,7 @@ func workbook(s *statement.Statement) ([]byte, error) {
 }
 
 func linesSheet(s *statement.Statement) table {
-	return tabulate([]column[line]{
+	return tabulate(append([]column[line]{
 		{"Kind", func(l line) cell { return text(label(l.Kind)) }},
 		{"Pool", func(l line) cell { return text(l.Pool) }},
 		{"Team", func(l line) cell { return text(l.Team) }},
@@ -68,7 +68,7 @@ func linesSheet(s *statement.Statement) table {
 		{"Cached per million", func(l line) cell { return ratesOf(l.Rates).cached }},
 		{"Output per million", func(l line) cell { return ratesOf(l.Rates).output }},
 		{"Note", line.note},
-	}, linesOf(s))
+	}, gpuTimeColumns(s, "GPU-hours", "Per GPU-hour")...), linesOf(s))
 }
 
 // note gathers what few lines have into one column, so that the sheet still prints legibly.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/gputoll/gputoll/costsvc/internal/fitview"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/costsvc/statement"
 )
@@ -71,7 +72,7 @@ func costGauges(pool statement.Pool, lines []statement.Line) (gauges []prometheu
 	return gauges
 }
 
-// priceGauges shows the rates in force.
+// priceGauges shows the rates in force. A measured pool has none until it has averages.
 func priceGauges(pool statement.Pool, now time.Time) (gauges []prometheus.Metric) {
 	add := func(models, basis string, rates *pricing.Rates) {
 		gauges = append(gauges,
@@ -82,7 +83,7 @@ func priceGauges(pool statement.Pool, now time.Time) (gauges []prometheus.Metric
 		}
 	}
 	for _, rate := range pool.Rates {
-		if now.Before(rate.From) || !now.Before(rate.To) {
+		if now.Before(rate.From) || !now.Before(rate.To) || !fitview.Known(rate.Charged) {
 			continue
 		}
 		models := cmp.Or(strings.Join(rate.Models, ","), "*")

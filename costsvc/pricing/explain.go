@@ -24,6 +24,10 @@ func (p *Period) Explain() []string {
 		}
 		step("GPU-hour = (%s + %s + %s) / %s GPUs = %s", b.Amortisation, b.Electricity, b.Overheads, p.GPUs, p.CostPerGPUHour)
 	}
+	if p.Measured != nil {
+		step("price of a GPU-hour = %s / utilization %s = %s", p.CostPerGPUHour, p.Utilization, p.PerGPUHour())
+		return steps
+	}
 	step("replica-hour = %s GPUs × %s = %s", p.GPUsPerReplica, p.CostPerGPUHour, p.Hourly())
 	for _, own := range append([]ModelRates{{Throughput: p.Throughput, Rates: p.Rates}}, p.ModelRates...) {
 		if own.Throughput.Input == nil {

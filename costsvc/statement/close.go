@@ -1,11 +1,13 @@
 package statement
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -41,7 +43,12 @@ func (b *Books) blockers(s *Statement, now time.Time) (blockers []Blocker) {
 	}
 	var tokens int64
 	var models, unmapped []string
+	measuring := make(map[string][]string)
 	for _, entry := range s.Unpriced {
+		if entry.Cause != "" {
+			measuring[entry.Pool] = append(measuring[entry.Pool], cmp.Or(entry.Model, "usage without a model"))
+			continue
+		}
 		name := entry.Model
 		if name == "" {
 			name = "the engine " + entry.Engine
@@ -50,6 +57,10 @@ func (b *Books) blockers(s *Statement, now time.Time) (blockers []Blocker) {
 	}
 	if tokens > 0 {
 		block(ReasonUnpriced, "%d tokens have no price: add a pool for %s.", tokens, few(models))
+	}
+	for _, pool := range slices.Sorted(maps.Keys(measuring)) {
+		block(ReasonUnpriced, "Pool %s is still measuring, so %s has no price yet: wait until it has served about 300 requests, "+
+			"or give the pool price_per_million for this month. A forced close leaves that usage unbilled.", pool, few(measuring[pool]))
 	}
 	for _, line := range s.Lines {
 		// Without any mapping, finance books by team.

@@ -89,11 +89,13 @@ func differ(month Month, due, own, later []Line) []Line {
 		if !known {
 			empty := line
 			empty.Kind, empty.CorrectsKind, empty.CorrectsMonth = KindCorrection, kind, month
-			empty.Requests, empty.Quantities, empty.Amount = 0, Quantities{}, 0
+			empty.Requests, empty.Quantities, empty.Amount, empty.Provisional = 0, Quantities{}, 0, nil
+			empty.addHours(line, -1)
 			i, index[id], differences = len(differences), len(differences), append(differences, empty)
 		}
 		differences[i].Requests += sign * line.Requests
 		differences[i].add(line.Quantities, sign)
+		differences[i].addHours(line, sign)
 		differences[i].Amount += Money(sign) * line.Amount
 	}
 	for _, line := range due {
@@ -109,5 +111,7 @@ func differ(month Month, due, own, later []Line) []Line {
 			book(line, line.CorrectsKind, -1)
 		}
 	}
-	return slices.DeleteFunc(differences, func(line Line) bool { return line.Amount == 0 && line.Quantities == Quantities{} })
+	return slices.DeleteFunc(differences, func(line Line) bool {
+		return line.Amount == 0 && line.Quantities == Quantities{} && (line.GPUHours == nil || line.GPUHours.IsZero())
+	})
 }

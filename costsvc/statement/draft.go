@@ -46,7 +46,8 @@ func (b *Books) draft(ctx context.Context, basis *Basis, within ledger.Range, no
 			coverage: engines.comparisons[pool.Name], metering: meter(pool, past, engines.replicas[pool.Name], closed),
 		}
 		p.addObserved(past, ahead)
-		if len(p.usage) == 0 && pool.Nearest(within.From).Throughput.Input != nil {
+		_, seen := used.busy[pool.Name]
+		if period := pool.Nearest(within.From); !seen && (period.Throughput.Input != nil || period.Measured != nil) {
 			p.busy = new(big.Rat)
 		}
 		for _, invoice := range invoices {

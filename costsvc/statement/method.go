@@ -28,13 +28,19 @@ func method(s *Statement, d *draft, invoices []Invoice) []string {
 		"Amounts are rounded to the cent by largest remainder, first by team and then by line, so that they sum to the pool's cost.",
 		"The real price is the rate scaled so that usage would have paid for the metered hours.",
 	}
+	if slices.ContainsFunc(s.Pools, func(pool Pool) bool {
+		return slices.ContainsFunc(pool.Rates, func(rate PoolRate) bool { return rate.PerGPUHour != nil })
+	}) {
+		notes = append(notes, "In a measured pool, usage is GPU-hours × the price of one, and each day's fit gives a request its GPU time. "+
+			"Its rates per million are the last day's averages, and price only a shortfall.")
+	}
 	for _, p := range d.pools {
 		for _, period := range p.pool.Periods {
 			if held := p.within.Clip(period.From, period.Until).In(s.From.Location()); !held.IsEmpty() {
 				notes = append(notes, fmt.Sprintf("Pool %s from %s, %s: %s.", p.pool.Name, held.From.Format(minuteFormat), period.Size(), strings.Join(period.Explain(), "; ")))
 			}
 		}
-		notes = append(notes, p.engineNotes()...)
+		notes = slices.Concat(notes, d.usage.fitNotes(p.pool), p.engineNotes())
 	}
 	for _, invoice := range invoices {
 		notes = append(notes, fmt.Sprintf("An invoice of %s %s for pool %s was recorded by %s on %s. The latest one stands for the whole month.",

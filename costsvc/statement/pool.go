@@ -110,12 +110,13 @@ func (p *poolMonth) summary() Pool {
 		if held.IsEmpty() {
 			continue
 		}
+		period = averagesIn(p.pool, period, held)
 		for _, own := range append([]pricing.ModelRates{{Rates: period.Rates}}, period.ModelRates...) {
 			rate := PoolRate{From: held.From, To: held.To, Models: own.Models, Charged: own.Rates}
 			if charged.Sign() > 0 {
 				rate.Real = scale(own.Rates, metered, charged)
 			}
-			summary.Rates = append(summary.Rates, rate)
+			summary.Rates = append(summary.Rates, rate.of(period))
 		}
 	}
 	return summary

@@ -115,7 +115,7 @@ func round(total Money, lines []exactLine) []Line {
 		}
 		for j, amount := range Allocate(teamTotal, exact) {
 			line := teams[i][j].Line
-			if line.Amount = amount; amount != 0 || line.Rates != nil {
+			if line.Amount = amount; amount != 0 || line.Rates != nil || line.PerGPUHour != nil {
 				rounded = append(rounded, line)
 			}
 		}

@@ -2,8 +2,10 @@ package statement
 
 import (
 	"github.com/gputoll/gputoll/costsvc/coverage"
+	"github.com/gputoll/gputoll/costsvc/internal/fitview"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/model/gputime"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
@@ -16,15 +18,23 @@ func (u *usage) addShortfall(pool *pricing.Pool, comparison coverage.Comparison,
 		if closed != nil {
 			short = u.stillShort(pool.Name, held, short, closed)
 		}
-		if period.Rates.Output == nil {
+		period = averagesIn(pool, period, held)
+		measuring := period.Method == gputime.Measuring
+		if period.Rates.Output == nil && !measuring {
 			short.Output = 0
 		}
 		if short.Total() == 0 {
 			continue
 		}
 		tokens := sighting.Tokens{Input: short.Input, Output: short.Output}
-		u.add(ledger.Slice{Counts: ledger.Counts{Tokens: tokens}, Range: held, Charge: period.Rates.Charge(pool.Name, tokens)},
-			Attribution{Kind: KindUnattributed, Cause: CauseShortfall})
+		charge := period.Rates.Charge(pool.Name, tokens)
+		switch {
+		case measuring:
+			charge = pricing.Charge{State: pricing.Unpriced, Pool: pool.Name, Cause: gputime.Measuring}
+		case !fitview.Known(period.Rates): // priced by time, so there are no averages to estimate with
+			continue
+		}
+		u.add(ledger.Slice{Counts: ledger.Counts{Tokens: tokens}, Range: held, Charge: charge}, Attribution{Kind: KindUnattributed, Cause: CauseShortfall})
 	}
 }
 

@@ -119,7 +119,12 @@ type Line struct {
 	Requests int64 `json:"requests"`
 	Quantities
 	Rates *pricing.Rates `json:"per_million,omitempty"`
-	// Amount is within a cent of the quantities times the rates, except in a correction.
+	// In a measured pool GPUHours and PerGPUHour take the place of Rates. GPUHours is nil where they cost nothing.
+	GPUHours   *decimal.Decimal `json:"gpu_hours,omitempty"`
+	PerGPUHour *decimal.Decimal `json:"per_gpu_hour,omitempty"`
+	// Provisional is what a measured line's requests cost, unrounded. A correction has none.
+	Provisional *decimal.Decimal `json:"provisional,omitempty"`
+	// Amount is within a cent of the quantities times the rates, or of the GPU-hours times their price, except in a correction.
 	Amount Money `json:"amount"`
 
 	// CorrectsMonth and CorrectsKind name the line that a correction changes.
@@ -149,7 +154,7 @@ type Pool struct {
 	Invoice        *Money          `json:"invoice"`
 	GPUHours       decimal.Decimal `json:"gpu_hours"`
 	UnmeteredHours decimal.Decimal `json:"unmetered_hours"`
-	// Utilization is the share of the metered hours' capacity that was used. It is nil without throughputs or metered hours.
+	// Utilization is the share of the metered hours' capacity that was used. It is nil without metered hours, and without throughputs or measured GPU time.
 	Utilization *decimal.Decimal `json:"utilization"`
 	// Recovery is the share of the metered hours' cost that the rates brought in. It is nil without metered hours.
 	Recovery *decimal.Decimal `json:"recovery"`
@@ -165,8 +170,11 @@ type PoolRate struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
 	// Models are the globs of a rate for some models only.
-	Models  []string      `json:"models,omitempty"`
-	Charged pricing.Rates `json:"charged_per_million"`
+	Models []string `json:"models,omitempty"`
+	// Method and PerGPUHour are set for a measured pool. Charged then holds the last day's averages, and is the zero value without any.
+	Method     string           `json:"method,omitempty"`
+	PerGPUHour *decimal.Decimal `json:"per_gpu_hour,omitempty"`
+	Charged    pricing.Rates    `json:"charged_per_million,omitzero"`
 	// Real is what would have recovered the metered hours' cost. It is nil for a pool without usage.
 	Real *pricing.Rates `json:"real_per_million"`
 }
@@ -179,6 +187,9 @@ type Apart struct {
 	Engine    string `json:"engine,omitempty"`
 	Requests  int64  `json:"requests"`
 	Quantities
+	// Cause is "still measuring" where Pool has no price for it yet.
+	Cause string `json:"cause,omitempty"`
+	Pool  string `json:"pool,omitempty"`
 	// GatewayCostUSD is set for external providers.
 	GatewayCostUSD *decimal.Decimal `json:"gateway_cost_usd,omitempty"`
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"github.com/gputoll/gputoll/costsvc/internal/fitview"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 )
 
@@ -15,7 +16,7 @@ type Suggestion struct {
 	MeteredHours decimal.Decimal `json:"metered_hours"`
 	Cost         Money           `json:"cost"`
 	Charged      Money           `json:"charged"`
-	// Utilization is the value to configure. It is nil for set prices and without usage.
+	// Utilization is the value to configure. It is nil for set prices, without usage, and where GPU time is not measured.
 	// Above 1 it means that the pool is faster than its configured throughputs.
 	Utilization           *decimal.Decimal `json:"utilization"`
 	ConfiguredUtilization decimal.Decimal  `json:"configured_utilization"`
@@ -33,16 +34,19 @@ func (b *Books) Suggest(ctx context.Context, past time.Duration) ([]Suggestion, 
 	suggestions := []Suggestion{}
 	for _, p := range d.pools {
 		summary, period := p.summary(), p.pool.Nearest(now)
+		latest := summary.Rates[len(summary.Rates)-1].From
 		s := Suggestion{
 			Pool: p.pool.Name, MeteredHours: decimal.NewFromBigRat(minus(&p.accrued.hours, &p.unmetered.hours), 2),
 			Cost: MoneyOf(p.meteredCost()), Charged: MoneyOf(sum(p.usage)), ConfiguredUtilization: period.Utilization,
-			Rates: summary.Rates[len(summary.Rates)-1-len(period.ModelRates):],
+			Rates: keep(summary.Rates, func(rate PoolRate) bool { return rate.From.Equal(latest) }),
 		}
 		if len(p.usage) > 0 && summary.Utilization != nil && summary.Utilization.IsPositive() {
 			s.Utilization = summary.Utilization
 			// From the throughputs, so that a change of utilization within the time does not count twice.
-			for i := range s.Rates {
-				s.Rates[i].Real = scale(s.Rates[i].Charged, period.Utilization.Rat(), s.Utilization.Rat())
+			for i, rate := range s.Rates {
+				if fitview.Known(rate.Charged) {
+					s.Rates[i].Real = scale(rate.Charged, period.Utilization.Rat(), s.Utilization.Rat())
+				}
 			}
 		}
 		suggestions = append(suggestions, s)

@@ -75,15 +75,19 @@ func (s *Statement) reconcile(id, alias string) *Reconciliation {
 	for _, team := range s.Teams {
 		usage, r.Idle, r.TrueUp = usage+team.Usage, r.Idle+team.Idle, r.TrueUp+team.TrueUp
 	}
+	what := "tokens"
 	for _, line := range s.Lines {
 		if line.Kind == KindUsage {
 			r.Provisional = r.Provisional.Add(line.atRates())
+		}
+		if line.Provisional != nil {
+			what = "requests"
 		}
 	}
 	r.Rounding = usage.Decimal().Sub(r.Provisional)
 
 	r.Explanation = []string{
-		fmt.Sprintf("At this month's rates your tokens came to %s %s. Rounding to cents makes that %s.", s.Currency, r.Provisional, usage),
+		fmt.Sprintf("At this month's rates your %s came to %s %s. Rounding to cents makes that %s.", what, s.Currency, r.Provisional, usage),
 	}
 	for _, part := range []struct {
 		amount Money
@@ -104,6 +108,9 @@ func (s *Statement) reconcile(id, alias string) *Reconciliation {
 
 // atRates is the line's quantities times its rates, unrounded.
 func (l *Line) atRates() decimal.Decimal {
+	if l.Provisional != nil {
+		return *l.Provisional
+	}
 	amount := pricing.Amount(l.UncachedInputTokens, l.Rates.Input).Add(pricing.Amount(l.CachedInputTokens, l.Rates.CachedInput))
 	if l.Rates.Output != nil {
 		amount = amount.Add(pricing.Amount(l.OutputTokens, *l.Rates.Output))

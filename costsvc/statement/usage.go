@@ -13,6 +13,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/model/gputime"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
@@ -40,11 +41,13 @@ func (b *Basis) Attribute(d ledger.Dimensions, at time.Time) Attribution {
 type usageKey struct {
 	pool, team, model string
 	who               Attribution
-	rates             *pricing.Rates
+	period            *pricing.Period
+	// rates is nil in a measured period, whose days share a line.
+	rates *pricing.Rates
 }
 
 type apartKey struct {
-	team, model, engine string
+	team, model, engine, pool string
 }
 
 // usage is a range's usage, added up by line.
@@ -52,10 +55,12 @@ type usage struct {
 	basis  *Basis
 	within ledger.Range
 	lines  map[usageKey]*exactLine
-	// busy is the GPU-hours that each pool's tokens took at its throughputs. It is nil for a pool where any has none.
+	// busy is the GPU-hours that each pool's tokens took, as measured or at its throughputs. It is nil for a pool where any are unknown.
 	busy               map[string]*big.Rat
 	unpriced, external map[apartKey]*Apart
 	aliases            map[string]string
+	// fits are those that priced any of it.
+	fits map[*gputime.Fit]bool
 	// missing counts successful calls without token counts.
 	missing int64
 }
@@ -63,7 +68,7 @@ type usage struct {
 func readUsage(ctx context.Context, books *ledger.Ledger, basis *Basis, within ledger.Range) (*usage, error) {
 	u := &usage{
 		basis: basis, within: within, lines: map[usageKey]*exactLine{}, busy: map[string]*big.Rat{},
-		unpriced: map[apartKey]*Apart{}, external: map[apartKey]*Apart{}, aliases: map[string]string{},
+		unpriced: map[apartKey]*Apart{}, external: map[apartKey]*Apart{}, aliases: map[string]string{}, fits: map[*gputime.Fit]bool{},
 	}
 	return u, books.Slices(ctx, basis.Tariff, ledger.Query{Range: within, Cuts: basis.CostCentres.Changes()}, func(slice ledger.Slice) {
 		u.add(slice, basis.Attribute(slice.Dimensions, slice.Range.From))
@@ -81,7 +86,10 @@ func quantitiesOf(t sighting.Tokens) Quantities {
 }
 
 func (u *usage) add(slice ledger.Slice, who Attribution) {
-	u.missing += slice.MissingSuccesses
+	measuring := slice.Charge.Cause == gputime.Measuring
+	if !measuring && !needsNoTokens(slice.Charge) {
+		u.missing += slice.MissingSuccesses
+	}
 	if slice.Team != "" {
 		u.aliases[slice.Team] = max(u.aliases[slice.Team], slice.TeamAlias)
 	}
@@ -91,7 +99,11 @@ func (u *usage) add(slice ledger.Slice, who Attribution) {
 		entry := addApart(u.external, slice, quantities)
 		entry.GatewayCostUSD = new(cmp.Or(entry.GatewayCostUSD, &decimal.Zero).Add(slice.GatewayCost.Dollars()))
 		return
-	case quantities.Total() == 0:
+	case measuring && (quantities.Total() > 0 || slice.Billable().Requests > 0):
+		addApart(u.unpriced, slice, quantities)
+		u.busy[slice.Charge.Pool] = nil
+		return
+	case quantities.Total() == 0 && slice.Charge.Total().IsZero():
 		return
 	case slice.Charge.State == pricing.Unpriced:
 		addApart(u.unpriced, slice, quantities)
@@ -102,19 +114,29 @@ func (u *usage) add(slice ledger.Slice, who Attribution) {
 	}
 	pool := slice.Charge.Pool
 	period := u.basis.Tariff.Pool(pool).PeriodAt(slice.Range.From)
-	key := usageKey{pool, slice.Team, slice.Model, who, slice.Charge.Rates}
+	key := usageKey{pool, slice.Team, slice.Model, who, period, slice.Charge.Rates}
+	if period.Measured != nil {
+		key.rates = nil
+	}
 	line := u.lines[key]
 	if line == nil {
 		held := u.within.Clip(period.From, period.Until).Clip(who.From, who.Until).In(u.basis.Tariff.Zone.Location)
 		line = &exactLine{Line{
 			Kind: who.Kind, Pool: pool, Team: slice.Team, CostCentre: who.CostCentre, Model: slice.Model,
-			Cause: who.Cause, Estimate: who.Cause == CauseShortfall, From: held.From, To: held.To, Rates: slice.Charge.Rates,
+			Cause: who.Cause, Estimate: who.Cause == CauseShortfall, From: held.From, To: held.To, Rates: key.rates,
 		}, new(big.Rat)}
+		if period.Measured != nil {
+			line.PerGPUHour, line.Provisional = new(period.PerGPUHour()), new(decimal.Zero)
+		}
 		u.lines[key] = line
 	}
 	line.Requests += slice.Requests
 	line.add(quantities, 1)
 	line.exact.Add(line.exact, slice.Charge.Total().Rat())
+	if period.Measured != nil {
+		u.addGPUTime(line, slice)
+		return
+	}
 	u.addBusy(pool, period, slice.Subject, quantities)
 }
 
@@ -135,9 +157,12 @@ func (u *usage) addBusy(pool string, period *pricing.Period, subject pricing.Sub
 }
 
 func addApart(entries map[apartKey]*Apart, slice ledger.Slice, quantities Quantities) *Apart {
-	key := apartKey{slice.Team, slice.Model, slice.Service}
+	key := apartKey{slice.Team, slice.Model, slice.Service, ""}
+	if slice.Charge.Cause != "" {
+		key.pool = slice.Charge.Pool
+	}
 	if entries[key] == nil {
-		entries[key] = &Apart{Team: slice.Team, Model: slice.Model, Engine: slice.Service}
+		entries[key] = &Apart{Team: slice.Team, Model: slice.Model, Engine: slice.Service, Cause: string(slice.Charge.Cause), Pool: key.pool}
 	}
 	entries[key].Requests += slice.Requests
 	entries[key].add(quantities, 1)
@@ -151,7 +176,7 @@ func (u *usage) listApart(entries map[apartKey]*Apart) []Apart {
 		list = append(list, *entry)
 	}
 	slices.SortFunc(list, func(a, b Apart) int {
-		return cmp.Or(teamOrder(a.Team, b.Team), strings.Compare(a.Model, b.Model), strings.Compare(a.Engine, b.Engine))
+		return cmp.Or(teamOrder(a.Team, b.Team), strings.Compare(a.Model, b.Model), strings.Compare(a.Engine, b.Engine), strings.Compare(a.Pool, b.Pool))
 	})
 	return list
 }

@@ -4,13 +4,22 @@ import { amountOf } from "./summary.js";
 
 const KINDS = [["input", "Input"], ["cached_input", "Cached input"], ["output", "Output"]];
 
+const METHODS = {
+  measured: "Each request pays for its measured GPU time.",
+  engine_time: "Each request pays for its share of the engines’ busy time.",
+  "still measuring": "Still measuring: the first price comes after about 300 requests.",
+};
+
+const fallback = (method) => `GPU time could not be measured, so the cost is shared by ${method.replace("_", " ")}.`;
+
 function ratesTable(rate, several, currency) {
   const price = (amount) => (amount == null ? null : money(amount, currency, 6));
-  const rows = KINDS.filter(([kind]) => rate.charged_per_million[kind] != null)
+  const rows = KINDS.filter(([kind]) => rate.charged_per_million?.[kind] != null)
     .map(([kind, name]) => [name, price(rate.charged_per_million[kind]), price(rate.real_per_million?.[kind])]);
   return [
     several && html("h3", {}, `From ${dayName(rate.from)}`, rate.models && `, for ${rate.models.join(", ")}`),
-    table("Prices", ["Per million tokens", "Charged", "Real"], rows),
+    rate.per_gpu_hour != null && !rate.models && muted(`${money(rate.per_gpu_hour, currency, 2, 6)} per GPU-hour. ${METHODS[rate.method] ?? fallback(rate.method)}`),
+    rows.length > 0 && table("Prices", [rate.method ? "Average per million tokens" : "Per million tokens", "Charged", "Real"], rows),
   ];
 }
 
@@ -31,7 +40,7 @@ function poolCard(pool, { lines, currency }) {
     html("ul", { class: "key" }, parts.map((part) => html("li", {}, swatch(part.colour), part.text))),
     html("dl", { class: "figures" },
       fact("Idle share", share(idle, pool.cost - unmetered), "of metered cost"),
-      fact("Utilisation", percent(pool.utilization), pool.utilization == null ? "needs throughputs" : "of capacity"),
+      fact("Utilisation", percent(pool.utilization), pool.utilization != null ? "of capacity" : rates.some((rate) => rate.method) ? "needs measured GPU time" : "needs throughputs"),
       fact("Coverage", percent(pool.coverage), pool.coverage == null ? "needs engine metrics" : "of engine tokens")),
     rates.map((rate) => ratesTable(rate, rates.length > 1, currency)),
     muted("Idle is the cost that the charged prices did not recover. The real prices would have recovered it."));

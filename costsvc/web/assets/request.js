@@ -19,6 +19,7 @@ function phasesOf(request) {
 
 function costOf(request, currency) {
   if (request.cost != null) return fact("Cost", money(request.cost, currency, 2, 8), request.pool && `pool ${request.pool}`);
+  if (request.unpriced_cause) return fact("Cost", null, `pool ${request.pool} is ${request.unpriced_cause}`);
   if (request.pricing === "external" && request.gateway_cost_usd != null) return fact("Cost", money(request.gateway_cost_usd, "USD", 2, 8), "outside provider");
   return fact("Cost", null, request.usage === "missing" ? "no token counts" : "no pool prices it");
 }
@@ -41,6 +42,7 @@ function requestView(request, currency) {
       fact("Engine", request.engine || (request.status === "cache_hit" ? "none" : null)),
       request.usage === "missing" ? fact("Tokens", null)
         : fact("Tokens", `${count(request.input_tokens)} in, ${count(request.output_tokens)} out`, request.cached_input_tokens > 0 && `${count(request.cached_input_tokens)} cached`),
+      request.gpu_seconds != null && fact("GPU time", duration(Number(request.gpu_seconds))),
       costOf(request, currency)),
     muted("Trace ", code(request.trace_id), link && [" · ", link, byId("sample") ? " (the demo’s stand-in has no pages)" : " (if sampling kept it)"]));
 }

@@ -23,10 +23,14 @@ export function showHeadline(statement, rows) {
 
 export function showNotices(statement) {
   const notice = (...text) => html("p", { class: "notice" }, text);
-  const unpriced = statement.unpriced ?? [];
+  const unpriced = (statement.unpriced ?? []).filter((entry) => !entry.cause);
+  const measuring = (statement.unpriced ?? []).filter((entry) => entry.cause);
   const models = [...new Set(unpriced.map((entry) => entry.model || "an unnamed model"))];
   fill(byId("notices"),
     statement.pools.length === 0 && notice("No pool is configured for this month, so nothing has a price. Add one under ", code("pools"), " in the configuration."),
+    measuring.length > 0 && notice(
+      `Pool ${[...new Set(measuring.map((entry) => entry.pool))].join(", ")} had no price yet for ${plural(total(measuring, "requests"), "request")}, so they are in no amount here. `,
+      statement.status === "closed" ? "The month was closed while it was still measuring." : "It is still measuring, and prices them after about 300 requests."),
     statement.pools.length > 0 && unpriced.length > 0 && notice(
       `No pool prices ${plural(total(unpriced, "requests"), "request")} to ${models.slice(0, 5).join(", ")}${models.length > 5 ? " and others" : ""}. `,
       "They are in no amount here. Add the models to a pool’s ", code("models"), "."));
@@ -34,8 +38,9 @@ export function showNotices(statement) {
 
 function footnotesOf(statement, usage) {
   const missing = total(usage, "missing_usage"), external = statement.external ?? [];
+  const byTime = statement.lines.some((line) => line.per_gpu_hour != null);
   return [
-    missing > 0 && muted(`${plural(missing, "call")} reported no token counts, so their cost is unknown.`),
+    missing > 0 && muted(`${plural(missing, "call")} reported no token counts, so their cost is unknown${byTime ? " unless their pool charges by time or by request" : ""}.`),
     external.length > 0 && muted(`Outside providers, at LiteLLM’s prices and not included: ${money(sum(external.map((entry) => entry.gateway_cost_usd ?? "0")), "USD")}.`),
   ];
 }

@@ -2,12 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/shopspring/decimal"
 	"github.com/spf13/cobra"
 
 	"github.com/gputoll/gputoll/costsvc/api"
@@ -19,9 +20,9 @@ func (g *globals) ratesCommand() *cobra.Command {
 	var explain bool
 	cmd := &cobra.Command{
 		Use: "rates", Short: "Show each pool's price per million tokens", Args: cobra.NoArgs,
-		Long: "Show each pool's price per million tokens. With --config and no --url they are\nworked out from the file, and nothing needs to be running.",
+		Long: "Show each pool's price per million tokens. With --config and no --url they are\nworked out from the file, and nothing needs to be running. Only a measured pool's\nprices have to come from the running gputoll.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			rates, err := g.rates(cmd.Context(), at)
+			rates, err := g.rates(cmd, at)
 			if err != nil {
 				return err
 			}
@@ -37,22 +38,47 @@ func (g *globals) ratesCommand() *cobra.Command {
 	return cmd
 }
 
-func (g *globals) rates(ctx context.Context, at string) (*api.Rates, error) {
+func (g *globals) rates(cmd *cobra.Command, at string) (*api.Rates, error) {
 	client, cfg, err := g.client()
 	if err != nil {
 		return nil, err
 	}
 	if g.configFile == "" || g.url != "" {
-		return client.Rates(ctx, at)
+		return client.Rates(cmd.Context(), at)
 	}
-	if at == "" {
-		return api.RatesAt(cfg.Tariff, time.Now()), nil
+	when := time.Now()
+	if at != "" {
+		var date pricing.Date
+		if err := date.UnmarshalText([]byte(at)); err != nil {
+			return nil, fmt.Errorf("--at: %w", err)
+		}
+		when = date.In(cfg.Tariff.Zone.Location)
 	}
-	var date pricing.Date
-	if err := date.UnmarshalText([]byte(at)); err != nil {
-		return nil, fmt.Errorf("--at: %w", err)
+	fromFile := api.RatesAt(cfg.Tariff, when)
+	if !slices.ContainsFunc(fromFile.Rates, isMeasured) {
+		return fromFile, nil
 	}
-	return api.RatesAt(cfg.Tariff, date.In(cfg.Tariff.Zone.Location)), nil
+	running, err := client.Rates(cmd.Context(), at)
+	if err == nil {
+		return running, nil
+	}
+	cmd.PrintErrln("gputoll: warning: these rates are from the file alone. Only the running gputoll knows a measured pool's prices:", printable(err.Error()))
+	for i, pool := range fromFile.Rates {
+		if isMeasured(pool) { // the file cannot tell whether it is still measuring
+			fromFile.Rates[i].Method, fromFile.Rates[i].Arithmetic = "unknown", cfg.Tariff.Pool(pool.Pool).Nearest(when).Explain()
+		}
+	}
+	return fromFile, nil
+}
+
+func isMeasured(pool api.PoolRates) bool { return pool.PerGPUHour != nil }
+
+// hourly has at least two decimals, and all that the price has.
+func hourly(price decimal.Decimal) string {
+	if price.Equal(price.Round(2)) {
+		return price.StringFixed(2)
+	}
+	return price.String()
 }
 
 func writeRates(out io.Writer, rates *api.Rates) error {
@@ -62,22 +88,41 @@ func writeRates(out io.Writer, rates *api.Rates) error {
 	}
 	fmt.Fprintf(out, "%s per million tokens\n", rates.Currency)
 	t := table{textColumns: 2}
-	t.add("POOL", "FROM", "GPUS", "PER GPU-HOUR", "INPUT", "CACHED INPUT", "OUTPUT")
+	header := []string{"POOL", "FROM", "GPUS", "PER GPU-HOUR", "INPUT", "CACHED INPUT", "OUTPUT"}
+	measured := slices.ContainsFunc(rates.Rates, isMeasured)
+	if measured {
+		header = append(header, "METHOD", "CHARGED PER GPU-HOUR")
+	}
+	t.add(header...)
 	for _, pool := range rates.Rates {
 		from := pool.From.Format(time.DateOnly)
 		if !pool.Active {
 			from += " (not in force)"
 		}
-		hourly := pool.CostPerGPUHour.StringFixed(max(2, -pool.CostPerGPUHour.Exponent()))
-		t.add(append([]string{pool.Pool, from, pool.GPUs.String(), hourly}, rateCells(pool.PerMillion)...)...)
+		cost := pool.CostPerGPUHour.StringFixed(max(2, -pool.CostPerGPUHour.Exponent()))
+		cells := append([]string{pool.Pool, from, pool.GPUs.String(), cost}, rateCells(pool.PerMillion)...)
+		if measured {
+			cells = append(cells, pool.Method)
+		}
+		if isMeasured(pool) {
+			cells = append(cells, hourly(*pool.PerGPUHour))
+		}
+		t.add(cells...)
 		for _, own := range pool.Models {
 			t.add(append([]string{"  " + strings.Join(own.Models, ", "), "", "", ""}, rateCells(own.PerMillion)...)...)
 		}
 	}
-	return t.write(out)
+	if err := t.write(out); err != nil || !measured {
+		return err
+	}
+	_, err := fmt.Fprintln(out, "\nA measured pool charges each request its GPU time. Its prices per million are recent averages.")
+	return err
 }
 
 func rateCells(rates api.PerMillion) []string {
+	if rates == (api.PerMillion{}) {
+		return []string{"unknown", "unknown", "unknown"}
+	}
 	return []string{rates.Input, rates.CachedInput, *cmp.Or(rates.Output, new("unpriced"))}
 }
 

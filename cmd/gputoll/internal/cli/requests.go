@@ -31,20 +31,30 @@ func (g *globals) requestsCommand() *cobra.Command {
 func writeRequests(out io.Writer, page *api.Requests, timings bool) error {
 	t := table{textColumns: 6}
 	header := []string{"ENDED", "TRACE ID", "STATUS", "TEAM", "MODEL", "POOL", "INPUT", "CACHED", "OUTPUT", "COST " + page.Currency}
+	measured := slices.ContainsFunc(page.Requests, func(r api.Request) bool { return r.GPUSeconds != nil })
+	if measured {
+		header = append(header, "GPU SECONDS")
+	}
 	if timings {
 		header = append(header, "DURATION", "QUEUE", "FIRST TOKEN")
 	}
 	t.add(header...)
 	for _, r := range page.Requests {
 		cost := string(r.Pricing)
-		if r.Cost != nil {
+		switch {
+		case r.Cost != nil:
 			cost = money(*r.Cost)
-		} else if r.InputTokens+r.OutputTokens == 0 {
+		case r.Cause != "":
+			cost = r.Cause
+		case r.InputTokens+r.OutputTokens == 0:
 			cost = "unknown"
 		}
 		cells := []string{
 			r.End.Format("2006-01-02 15:04:05"), r.TraceID, string(r.Status), r.Team, r.Model, r.Pool,
 			count(r.InputTokens), count(r.CachedInputTokens), count(r.OutputTokens), cost,
+		}
+		if measured {
+			cells = append(cells, gpuSeconds(r.GPUSeconds))
 		}
 		if timings {
 			cells = append(cells, elapsed(&r.DurationSeconds), elapsed(r.QueueSeconds), elapsed(r.FirstTokenSeconds))

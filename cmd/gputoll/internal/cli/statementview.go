@@ -104,6 +104,9 @@ func rateText(rates *pricing.Rates, missing string) string {
 	if rates == nil {
 		return missing
 	}
+	if *rates == (pricing.Rates{}) {
+		return "unknown"
+	}
 	return strings.Join(rateCells(api.PerMillionOf(*rates)), " / ")
 }
 
@@ -118,11 +121,15 @@ func linesTable(s *statement.Statement) table {
 		if line.Estimate {
 			who += " (estimate)"
 		}
-		if line.Rates != nil {
+		if line.Rates != nil || line.PerGPUHour != nil {
 			quantities = quantityCells(line.Quantities)
 		}
+		rates := rateText(line.Rates, "")
+		if line.GPUHours != nil {
+			rates = line.GPUHours.StringFixed(6) + " GPU-hours × " + hourly(*line.PerGPUHour)
+		}
 		t.add(slices.Concat([]string{line.Pool, kind, who, line.CostCentre, line.Model, line.From.Format(time.DateOnly)},
-			quantities, []string{rateText(line.Rates, ""), line.Amount.String()})...)
+			quantities, []string{rates, line.Amount.String()})...)
 	}
 	return t
 }
@@ -153,7 +160,11 @@ func poolRatesTable(s *statement.Statement) table {
 	t.add("POOL", "MODELS", "FROM", "CHARGED", "REAL")
 	for _, pool := range s.Pools {
 		for _, rate := range pool.Rates {
-			t.add(pool.Name, strings.Join(rate.Models, ", "), rate.From.Format(time.DateOnly), rateText(&rate.Charged, ""), rateText(rate.Real, "no usage"))
+			charged, noReal := rateText(&rate.Charged, ""), "no usage"
+			if rate.PerGPUHour != nil {
+				charged, noReal = fmt.Sprintf("%s a GPU-hour (%s), on average %s", hourly(*rate.PerGPUHour), rate.Method, charged), "unknown"
+			}
+			t.add(pool.Name, strings.Join(rate.Models, ", "), rate.From.Format(time.DateOnly), charged, rateText(rate.Real, noReal))
 		}
 	}
 	return t
@@ -162,13 +173,16 @@ func poolRatesTable(s *statement.Statement) table {
 func apartTable(entries []statement.Apart) table {
 	t := table{textColumns: 3}
 	t.add("TEAM", "MODEL", "ENGINE", "REQUESTS", "UNCACHED", "CACHED", "OUTPUT", "GATEWAY'S USD")
+	if slices.ContainsFunc(entries, func(entry statement.Apart) bool { return entry.Cause != "" }) {
+		t.rows[0] = append(t.rows[0], "CAUSE")
+	}
 	for _, entry := range entries {
 		usd := ""
 		if entry.GatewayCostUSD != nil {
 			usd = money(*entry.GatewayCostUSD)
 		}
 		t.add(slices.Concat([]string{named(entry.Team, entry.TeamAlias, "(none)"), entry.Model, entry.Engine, count(entry.Requests)},
-			quantityCells(entry.Quantities), []string{usd})...)
+			quantityCells(entry.Quantities), []string{usd, entry.Cause})...)
 	}
 	return t
 }

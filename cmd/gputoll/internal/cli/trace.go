@@ -64,6 +64,7 @@ func writeTraces(out io.Writer, found *api.Requests) error {
 			elapsed(r.QueueSeconds), elapsed(r.PrefillSeconds), elapsed(r.DecodeSeconds), elapsed(r.FirstTokenSeconds)))
 		line("Tokens", tokens(r))
 		line("Flag", string(r.Flag))
+		line("GPU seconds", gpuSeconds(r.GPUSeconds))
 		line("Cost", cost(r, found.Currency))
 		line("Trace id", r.TraceID)
 		line("Response id", r.ResponseID)
@@ -125,6 +126,8 @@ func cost(r api.Request, currency string) string {
 		return currency + " " + r.Cost.String()
 	case r.Pricing == pricing.External:
 		return fmt.Sprintf("USD %s at an external provider, as LiteLLM priced it", r.GatewayCostUSD)
+	case r.Cause != "":
+		return "unpriced for now: pool " + r.Pool + " is " + r.Cause
 	case r.Usage == match.UsageMissing:
 		return "unknown"
 	case r.Pool != "":

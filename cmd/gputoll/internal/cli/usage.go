@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shopspring/decimal"
 	"github.com/spf13/cobra"
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/ledger"
+	"github.com/gputoll/gputoll/internal/model/gputime"
 	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
 
@@ -39,6 +41,10 @@ func writeUsage(out io.Writer, usage *api.Usage) error {
 		header = append(header, strings.ToUpper(string(group)))
 	}
 	headings := []string{"REQUESTS", "FAILED", "INPUT", "CACHED", "OUTPUT", "UNPRICED", "COST " + usage.Currency}
+	measured := slices.ContainsFunc(usage.Rows, func(row api.UsageRow) bool { return row.GPUSeconds != nil })
+	if measured {
+		headings = append(headings, "GPU SECONDS")
+	}
 	if usage.Rows[0].Percentiles != nil {
 		headings = append(headings, "DURATION P50/P95/P99", "QUEUE P50/P95/P99", "FIRST TOKEN P50/P95/P99")
 	}
@@ -49,18 +55,23 @@ func writeUsage(out io.Writer, usage *api.Usage) error {
 		for _, group := range usage.GroupBy {
 			labels = append(labels, label(&row, group))
 		}
-		t.add(append(labels, figures(row)...)...)
+		t.add(append(labels, figures(row, measured)...)...)
 		addUsage(&total, row)
 	}
 	// A request with several tags stands in several rows.
 	byTag := slices.Contains(usage.GroupBy, ledger.GroupTag)
 	if !byTag {
-		t.add(slices.Concat([]string{"Total"}, make([]string, len(header)-1), figures(total))...)
+		t.add(slices.Concat([]string{"Total"}, make([]string, len(header)-1), figures(total, measured))...)
 	}
 	if err := t.write(out); err != nil || byTag {
 		return err
 	}
-	if total.MissingUsage > 0 {
+	if total.Cause != "" {
+		fmt.Fprintln(out, "\nA pool is still measuring. Its usage is priced once it has served about 300 requests.")
+	}
+	if total.MissingUsage > 0 && measured {
+		fmt.Fprintf(out, "\n%s calls reported no usage, so their cost is unknown unless their pool charges by time or by request.\n", count(total.MissingUsage))
+	} else if total.MissingUsage > 0 {
 		fmt.Fprintf(out, "\n%s calls reported no usage, so their cost is unknown.\n", count(total.MissingUsage))
 	}
 	if !total.ExternalCostUSD.IsZero() {
@@ -81,10 +92,20 @@ func label(row *api.UsageRow, group ledger.Group) string {
 	}
 }
 
-func figures(row api.UsageRow) []string {
+// gpuSeconds is empty outside measured pools.
+func gpuSeconds(seconds *decimal.Decimal) string {
+	if seconds == nil {
+		return ""
+	}
+	return seconds.StringFixed(6)
+}
+
+func figures(row api.UsageRow, measured bool) []string {
 	cost := money(row.Cost)
 	switch {
 	case !row.Cost.IsZero():
+	case row.Cause != "":
+		cost = row.Cause
 	case row.UnpricedTokens > 0:
 		cost = "unpriced"
 	case !row.ExternalCostUSD.IsZero():
@@ -95,6 +116,9 @@ func figures(row api.UsageRow) []string {
 	cells := []string{
 		count(row.Requests), count(row.FailedAttempts), count(row.InputTokens), count(row.CachedInputTokens),
 		count(row.OutputTokens), count(row.UnpricedTokens), cost,
+	}
+	if measured {
+		cells = append(cells, gpuSeconds(row.GPUSeconds))
 	}
 	if p := row.Percentiles; p != nil {
 		cells = append(cells, ranks(p.DurationP50, p.DurationP95, p.DurationP99), ranks(p.QueueP50, p.QueueP95, p.QueueP99),
@@ -118,5 +142,6 @@ func addUsage(total *api.UsageRow, row api.UsageRow) {
 	total.CachedInputTokens += row.CachedInputTokens
 	total.OutputTokens += row.OutputTokens
 	total.UnpricedTokens += row.UnpricedTokens
+	total.GPUSeconds, total.Cause = gputime.AddSeconds(total.GPUSeconds, row.GPUSeconds), cmp.Or(total.Cause, row.Cause)
 	total.Cost, total.ExternalCostUSD = total.Cost.Add(row.Cost), total.ExternalCostUSD.Add(row.ExternalCostUSD)
 }

@@ -26,7 +26,7 @@ const (
 	fixGatewayTracing = "In LiteLLM, add otel to litellm_settings.callbacks, point OTEL_ENDPOINT or LANGFUSE_OTEL_HOST at gputoll's listen.otlp_http, " +
 		"and check its token against auth.ingest."
 	fixStreamUsage = "In LiteLLM, set general_settings.always_include_stream_usage: true."
-	fixPool        = "Add each model to the models of a pool in pools, with an output throughput or price."
+	fixPool        = "Add each model to the models of a pool in pools. One that is not measured needs an output throughput or price."
 )
 
 var (
@@ -164,20 +164,31 @@ func judgeFlags(requests []api.Request) (findings []Finding) {
 	return findings
 }
 
+// lacksUsage leaves out calls that a measured pool prices without tokens, or may once it has a fit.
+func lacksUsage(r api.Request) bool {
+	return r.Usage == match.UsageMissing && r.GPUSeconds == nil && r.Cause == ""
+}
+
 func judgeUsage(requests []api.Request) Finding {
 	const c check = "ledger.usage"
-	if missing := modelsOf(requests, func(r api.Request) bool { return r.Usage == match.UsageMissing }); len(missing) > 0 {
+	if missing := modelsOf(requests, lacksUsage); len(missing) > 0 {
 		return c.found(Problem, fixStreamUsage+" "+fixEngineTracing,
 			"%d of %d recent calls succeeded without token counts, and so have no price: %s.", len(missing), len(requests), some(missing))
+	}
+	if timed := modelsOf(requests, func(r api.Request) bool { return r.Usage == match.UsageMissing }); len(timed) > 0 {
+		return c.ok("%d of %d recent calls have no token counts, in measured pools, which can charge by time: %s.", len(timed), len(requests), some(timed))
 	}
 	return c.ok("All %d recent calls have token counts.", len(requests))
 }
 
 func judgePrices(requests []api.Request) Finding {
 	const c check = "ledger.prices"
-	unpriced := modelsOf(requests, func(r api.Request) bool { return r.Pricing == pricing.Unpriced })
+	unpriced := modelsOf(requests, func(r api.Request) bool { return r.Pricing == pricing.Unpriced && r.Cause == "" })
 	if len(unpriced) > 0 {
 		return c.found(Problem, fixPool, "%d of %d recent calls are unpriced: %s.", len(unpriced), len(requests), some(unpriced))
+	}
+	if measuring := modelsOf(requests, func(r api.Request) bool { return r.Cause != "" }); len(measuring) > 0 {
+		return c.ok("A pool or an external provider covers all %d recent calls. Still measuring, and priced after about 300 requests: %s.", len(requests), some(measuring))
 	}
 	return c.ok("A pool or an external provider covers all %d recent calls.", len(requests))
 }

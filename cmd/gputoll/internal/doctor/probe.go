@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -104,6 +105,8 @@ func (d *Doctor) findProbe(ctx context.Context, ids ...string) (*api.Requests, e
 	return all, nil
 }
 
+var notForChat = regexp.MustCompile(`(?i)embed|rerank|whisper`)
+
 // chooseModel never picks a provider's model, which would cost money and leave the network.
 func (d *Doctor) chooseModel(ctx context.Context) (string, error) {
 	deployments, err := d.deployments(ctx)
@@ -113,8 +116,8 @@ func (d *Doctor) chooseModel(ctx context.Context) (string, error) {
 	var chats, others []string
 	for _, deployment := range deployments {
 		charge := d.Config.Tariff.Price(litellm.SubjectOf(deployment), sighting.Tokens{Output: 1}, time.Now())
-		// Output has no price in a pool for embeddings.
-		if charge.Output.IsPositive() && !strings.Contains(deployment.Name, "*") && !strings.Contains(strings.ToLower(deployment.Name+deployment.Model), "embed") {
+		// Output has no price in a pool for embeddings. The file has no price at all for a measured pool, so there only the name tells.
+		if (charge.Output.IsPositive() || charge.Cause != "") && !strings.Contains(deployment.Name, "*") && !notForChat.MatchString(deployment.Name+deployment.Model) {
 			chats = append(chats, deployment.Name)
 		} else {
 			others = append(others, deployment.Name)
@@ -214,6 +217,8 @@ func judgeProbePrice(call *api.Request, currency string) Finding {
 		return priceHop.found(Unchecked, "Turn off LiteLLM's semantic cache for this key, or name another --model.", "LiteLLM answered from its cache.")
 	case call.Pricing == pricing.External:
 		return priceHop.found(Unchecked, "Name a self-hosted model with --model.", "The call is listed at LiteLLM's price, and no pool's.")
+	case call.Cause != "":
+		return priceHop.ok("Pool %q is still measuring, and prices the call once it has served about 300 requests.", call.Pool)
 	case call.Cost == nil:
 		return priceHop.found(Problem, fixPool, "The tokens of %q are unpriced.", call.Model)
 	}

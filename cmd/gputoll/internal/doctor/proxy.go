@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -61,13 +62,20 @@ func (d *Doctor) checkPrices(ctx context.Context) (findings []Finding) {
 	now := time.Now()
 	// Without a usd_rate there is no list, and the configuration's warnings say so.
 	wanted, _ := litellm.DeploymentPrices(d.Config.Tariff, deployments, now)
-	var unpriced, free, drifted []string
+	hasAverages := sync.OnceValue(func() map[string]bool { return d.poolsWithRates(ctx) })
+	var unpriced, free, drifted, measured []string
 	for i, deployment := range deployments {
-		switch state := d.Config.Tariff.Price(litellm.SubjectOf(deployment), sighting.Tokens{}, now).State; {
-		case state == pricing.Unpriced:
+		charge := d.Config.Tariff.Price(litellm.SubjectOf(deployment), sighting.Tokens{}, now)
+		isFree := !positive(deployment.Prices.Input) && !positive(deployment.Prices.Output)
+		switch {
+		case charge.Cause != "": // measured, so the file has no price to compare
+			if measured = append(measured, deployment.Name); isFree && hasAverages()[charge.Pool] {
+				free = append(free, deployment.Name)
+			}
+		case charge.State == pricing.Unpriced:
 			unpriced = append(unpriced, deployment.Name)
-		case state == pricing.External:
-		case !positive(deployment.Prices.Input) && !positive(deployment.Prices.Output):
+		case charge.State == pricing.External:
+		case isFree:
 			free = append(free, deployment.Name)
 		case wanted != nil && wanted.Models[i].NeedsAttention():
 			drifted = append(drifted, deployment.Name)
@@ -83,10 +91,26 @@ func (d *Doctor) checkPrices(ctx context.Context) (findings []Finding) {
 	if drifted != nil {
 		findings = append(findings, c.found(Warning, fixPrices, "LiteLLM's prices for %s are not gputoll's.", some(drifted)))
 	}
+	if findings == nil && measured != nil {
+		return []Finding{c.ok("A pool or a provider covers every deployment (%d checked). The measured prices of %s were not compared with LiteLLM's.", len(deployments), some(measured))}
+	}
 	if findings == nil {
 		return []Finding{c.ok("Every deployment has a price (%d checked).", len(deployments))}
 	}
 	return findings
+}
+
+// poolsWithRates asks the running service. Other checks report one that does not answer.
+func (d *Doctor) poolsWithRates(ctx context.Context) map[string]bool {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	pools := make(map[string]bool)
+	if rates, err := d.API.Rates(ctx, ""); err == nil {
+		for _, pool := range rates.Rates {
+			pools[pool.Pool] = pool.PerMillion.Input != ""
+		}
+	}
+	return pools
 }
 
 func positive(price *decimal.Decimal) bool { return price != nil && price.IsPositive() }
