@@ -203,6 +203,11 @@ func setScalar(text string, into reflect.Value) (err error) {
 	case *float64:
 		*target = number.InexactFloat64()
 		return numberErr
+	case *int64:
+		if *target = number.IntPart(); numberErr == nil && !number.Equal(decimal.NewFromInt(*target)) {
+			return fmt.Errorf("%q is not a whole number", text)
+		}
+		return numberErr
 	case *time.Duration:
 		*target, err = parseDuration(text)
 		return err
