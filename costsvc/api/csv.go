@@ -10,6 +10,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/internal/spreadsheet"
 	"github.com/gputoll/gputoll/costsvc/ledger"
+	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
 
@@ -43,20 +44,36 @@ func (s *Server) streamCSV(w http.ResponseWriter, r *http.Request, name string, 
 	return err
 }
 
+// measuredLast parts the columns that only measured pools fill from the rest. They follow all others, and only where there is such a pool.
+func (s *Server) measuredLast(all []csvstream.Column) (usual, last []csvstream.Column) {
+	measured := slices.ContainsFunc(s.Tariff.Pools, func(pool *pricing.Pool) bool {
+		return slices.ContainsFunc(pool.Periods, func(period *pricing.Period) bool { return period.Measured != nil })
+	})
+	for _, column := range all {
+		if column.Name != "gpu_seconds" && column.Name != "unpriced_cause" {
+			usual = append(usual, column)
+		} else if measured {
+			last = append(last, column)
+		}
+	}
+	return usual, last
+}
+
 // writeRequestsCSV has the labels last, so that a new one moves no column.
 func (s *Server) writeRequestsCSV(w http.ResponseWriter, r *http.Request, currency string, each func(visit func(Request) error) error) error {
-	header := append(slices.Clone(requestFields), "currency")
+	columns, last := s.measuredLast(requestColumns)
+	header := append(csvstream.Names(columns), "currency")
 	for _, field := range requestLabels {
 		header = append(header, field.Name)
 	}
-	return s.streamCSV(w, r, "requests", header, func(write func([]string) error) error {
+	return s.streamCSV(w, r, "requests", append(header, csvstream.Names(last)...), func(write func([]string) error) error {
 		var cells []string
 		return each(func(request Request) error {
-			cells = append(csvstream.AppendCells(cells[:0], requestColumns, &request), currency)
+			cells = append(csvstream.AppendCells(cells[:0], columns, &request), currency)
 			for _, field := range requestLabels {
 				cells = append(cells, spreadsheet.Defuse(request.Labels[field.Name]))
 			}
-			return write(cells)
+			return write(csvstream.AppendCells(cells, last, &request))
 		})
 	})
 }
@@ -67,17 +84,19 @@ func (s *Server) writeUsageCSV(w http.ResponseWriter, r *http.Request, usage *Us
 	if !percentiles {
 		leftOut = append(leftOut, csvstream.Names(csvstream.ColumnsOf[costapi.Percentiles]())...)
 	}
-	columns := slices.DeleteFunc(slices.Clone(usageColumns), func(column csvstream.Column) bool {
+	columns, last := s.measuredLast(usageColumns)
+	columns = slices.DeleteFunc(columns, func(column csvstream.Column) bool {
 		group, isAlias := strings.CutSuffix(column.Name, "_alias")
 		return slices.Contains(leftOut, column.Name) || (isAlias && !slices.Contains(usage.GroupBy, ledger.Group(group)))
 	})
-	return s.streamCSV(w, r, "usage", slices.Concat(header, csvstream.Names(columns), []string{"currency"}), func(write func([]string) error) error {
+	return s.streamCSV(w, r, "usage", slices.Concat(header, csvstream.Names(columns), []string{"currency"}, csvstream.Names(last)), func(write func([]string) error) error {
 		for _, row := range usage.Rows {
 			var cells []string
 			for _, group := range usage.GroupBy {
 				cells = append(cells, spreadsheet.Defuse(**row.Label(group)))
 			}
-			if err := write(append(csvstream.AppendCells(cells, columns, &row), usage.Currency)); err != nil {
+			cells = append(csvstream.AppendCells(cells, columns, &row), usage.Currency)
+			if err := write(csvstream.AppendCells(cells, last, &row)); err != nil {
 				return err
 			}
 		}
