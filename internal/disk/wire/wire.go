@@ -15,7 +15,7 @@ import (
 // ErrCorrupt is returned for bytes that are not a whole record.
 var ErrCorrupt = errors.New("record is cut short or damaged")
 
-// Record is a type that can be stored. It has at most 64 fields.
+// Record is a type that can be stored. The mask has room for 64 fields, and each further one takes a byte to say whether it is zero.
 type Record interface {
 	Fields(c *Codec)
 }
@@ -101,11 +101,25 @@ func Decode[T any, P interface {
 // present moves to the next field and reports whether it is in the record.
 func (c *Codec) present(set bool) bool {
 	bit := c.bit
-	c.bit <<= 1
+	if c.bit <<= 1; bit == 0 {
+		return c.presentPastMask(set)
+	}
 	if set && !c.reading {
 		c.mask |= bit
 	}
 	return c.mask&bit != 0
+}
+
+func (c *Codec) presentPastMask(set bool) bool {
+	if c.reading {
+		return c.in != "" && c.take(1) != "\x00"
+	}
+	var mark byte
+	if set {
+		mark = 1
+	}
+	c.out = append(c.out, mark)
+	return set
 }
 
 func (c *Codec) uvarint() uint64 {

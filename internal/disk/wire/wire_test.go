@@ -72,3 +72,18 @@ func FuzzDecode(f *testing.F) {
 		require.Equal(t, Encode(records), Encode(again))
 	})
 }
+
+type wide [70]int64
+
+func (w *wide) Fields(c *Codec) {
+	for i := range w {
+		c.Int(&w[i])
+	}
+}
+
+func TestFieldsPastTheMaskAreKept(t *testing.T) {
+	want := []*wide{{63: 1, 64: 2, 69: -3}, {}, {0: 4, 65: 5}}
+	got, err := Decode[wide](string(Encode(want)))
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+}
