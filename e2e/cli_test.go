@@ -84,4 +84,6 @@ func TestDemo(t *testing.T) {
 	require.NoError(t, err, output)
 	assert.Regexp(t, `├─ llm_request +vllm-a .*moved here`, output)
 	assert.Regexp(t, `Search \(team-search\) +29 `, output)
+	assert.Contains(t, output, "are simulated")
+	assert.Regexp(t, `(?s)simulated-agents .*\n[0-4]\.\d% of the charges are on the wrong team`, output)
 }

@@ -248,15 +248,15 @@ func TestPageOfTheDemo(t *testing.T) {
 	client := &api.Client{URL: "http://" + address}
 	whole, err := client.Statement(t.Context(), last, "")
 	require.NoError(t, err)
-	require.Len(t, whole.Pools, 2)
-	for _, pool := range whole.Pools {
+	require.GreaterOrEqual(t, len(whole.Pools), 2) // the simulated pool's minutes can begin in it
+	for _, pool := range whole.Pools[:2] {
 		assert.InDelta(t, 0.35, pool.Utilization.InexactFloat64(), 0.2, pool.Name)
 		assert.True(t, pool.UnmeteredHours.IsZero(), pool.Name)
 	}
 
 	tab := openPageTab(t, client.URL)
 	tab.shows("#sample", "Sample data")
-	tab.shows("#pools", "Pool h100", "Pool l4")
+	tab.shows("#pools", "Pool h100", "Pool l4", "Pool simulated", "per GPU-hour")
 	tab.shows("#alerts", "cause: gateway_price")
 	tab.fits("page", 1280, "light")
 	tab.search(id[1])

@@ -15,15 +15,13 @@ sampling:
   slow: {duration: 60s, time_to_first_token: 2s, time_per_output_token: 100ms, queue: 1s}
 
 pools:
-  - name: h100
+  - name: h100 # its prices are measured from its engines' spans: see docs/measured-prices.md
     from: 2026-09-01
     gpus: 4
     cost_per_gpu_hour: 2.40
     models: ["acme/chat-*"]
     services: ["vllm-a"]
-    input_tokens_per_second: 8600
-    output_tokens_per_second: 3000
-    utilization: 0.6
+    utilization: 0.6 # so a GPU-hour of requests is charged at 4.00
     changes:
       - {from: 2026-11-15, cost_per_gpu_hour: 2.20}
   - name: embeddings
@@ -31,4 +29,4 @@ pools:
     gpus: 0.5
     cost_per_gpu_hour: 0.90
     models: ["acme/embed"]
-    price_per_million: {input: 0.02, output: 0}
+    price_per_million: {input: 0.02, output: 0} # set, in place of measured prices

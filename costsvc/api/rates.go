@@ -11,6 +11,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/costsvc/statement"
 	"github.com/gputoll/gputoll/internal/model/gputime"
+	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
 
 const ratesRoute = "/api/v1/rates"
@@ -124,6 +125,8 @@ type Suggestions struct {
 	Currency string                 `json:"currency"`
 	Days     int                    `json:"days"`
 	Pools    []statement.Suggestion `json:"pools"`
+	// IfMeasured has the pools that are not measured and served enough requests for a fit.
+	IfMeasured []costapi.PoolIfMeasured `json:"if_measured,omitempty"`
 }
 
 func (s *Server) getSuggestions(w http.ResponseWriter, r *http.Request) error {
@@ -135,7 +138,7 @@ func (s *Server) getSuggestions(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, Suggestions{s.Tariff.Currency, days, pools})
+	return writeJSON(w, http.StatusOK, Suggestions{s.Tariff.Currency, days, pools, nil})
 }
 
 // getTariff leaves out old fits, so that what collectors ask for does not grow. Older spans get the oldest fit that is left.

@@ -344,3 +344,11 @@ func TestFlaggedRequestsAreCountedAndSeldomLogged(t *testing.T) {
 		assert.Equal(t, 1, strings.Count(log.String(), "flag=unknown_call_type"))
 	})
 }
+
+func TestAPoolThatIsStillMeasuringHasNoPriceGauges(t *testing.T) {
+	withRig(t, "pools: [{name: main, from: 2026-01-01, gpus: 1, cost_per_gpu_hour: 1}]", func(t *testing.T, r *rig) {
+		require.NoError(t, r.exporter.readStatement(t.Context()))
+		assert.Equal(t, values{"main": 1}, r.series("gputoll_pool_cost_per_hour"))
+		assert.Empty(t, r.series("gputoll_pool_price_per_million_tokens"))
+	})
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/costsvc/statement"
+	"github.com/gputoll/gputoll/internal/model/gputime"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
@@ -177,16 +178,27 @@ func TestLinesSumToThePoolCostForAnyUsageZoneAndChanges(t *testing.T) {
 		}
 		gpus, price := figures()
 		laterGPUs, laterPrice := figures()
-		change := someTime()
+		change, switched := someTime(), ""
+		if seed%2 == 1 {
+			switched = ", method: measured, utilization: 0.7"
+		}
 		o := newOffice(t, fmt.Sprintf(`
 timezone: %s
 idle: %s
 cost_centres: {teams: [{team: t0, cost_centre: x}, {team: t0, cost_centre: y, from: %s}]}
 pools:
 - {name: main, from: 2025-01-01, gpus: %s, cost_per_gpu_hour: %s, input_tokens_per_second: 977, output_tokens_per_second: %d,
-   changes: [{from: %s, gpus: %s, cost_per_gpu_hour: %s}]}`,
+   changes: [{from: %s, gpus: %s, cost_per_gpu_hour: %s%s}]}`,
 			zoneName, []string{"platform", "spread"}[random.IntN(2)], someTime().Format(time.RFC3339),
-			gpus, price, 10+random.IntN(300), change.Format(time.RFC3339), laterGPUs, laterPrice))
+			gpus, price, 10+random.IntN(300), change.Format(time.RFC3339), laterGPUs, laterPrice, switched))
+		var fits []*gputime.Fit // none for m2, which is still measuring
+		for day := within.From.AddDate(0, 0, -3); day.Before(within.To.AddDate(0, 0, 3)); day = day.AddDate(0, 0, 1+random.IntN(9)) {
+			each := gputime.Vector{Input: random.Int64N(1e8), CachedInput: random.Int64N(1e6), Output: random.Int64N(1e10), Request: random.Int64N(1e12)}
+			fits = append(fits, &gputime.Fit{From: day, Models: []string{"m0", "m1"}, Method: gputime.StepTime, Picoseconds: each, Averages: each})
+		}
+		if switched != "" {
+			o.fit(fits...)
+		}
 		require.NoError(t, o.ledger.MarkObserved(t.Context(), ledger.Range{From: someTime(), To: someTime()}))
 		var calls []*sighting.Sighting
 		for range random.IntN(40) {
@@ -213,11 +225,21 @@ pools:
 					Add(r.Output.Mul(decimal.NewFromInt(line.OutputTokens))).Shift(-6)
 				require.True(t, byHand.Sub(line.Amount.Decimal()).Abs().LessThan(decimal.New(1, -2)), "seed %d: %+v", seed, line)
 			}
+			require.Equal(t, switched != "" && line.Total() > 0 && !line.From.Before(change), line.GPUHours != nil, "seed %d: %+v", seed, line)
+			if line.GPUHours != nil {
+				require.True(t, line.GPUHours.Mul(*line.PerGPUHour).Sub(line.Amount.Decimal()).Abs().LessThan(decimal.New(1, -2)), "seed %d: %+v", seed, line)
+			}
 		}
 		require.Equal(t, want.StringFixed(2), sum.String(), "seed %d", seed)
 		require.Equal(t, sum, s.PoolCost)
 
 		o.close(month)
-		require.Zero(t, o.statement(month+1).Corrections, "seed %d", seed)
+		require.Empty(t, scrapedLines(o.statement(month+1), statement.KindCorrection), "seed %d", seed)
+		late := spend("t1", 1, within.To.Add(-time.Second))
+		late.Model = "m0"
+		o.record(late)
+		next := o.statement(month + 1)
+		require.NotEmpty(t, scrapedLines(next, statement.KindCorrection), "seed %d", seed)
+		require.Zero(t, next.Corrections, "seed %d", seed)
 	}
 }

@@ -1,7 +1,7 @@
 # docs/configuration.md lists every key. After a change: docker compose kill --signal HUP gputoll
 currency: EUR
 timezone: UTC
-pools: [] # see examples/gputoll.yaml
+pools: [] # such as [{name: main, from: 2026-09-01, gpus: 4, cost_per_gpu_hour: 2.40}], whose prices are measured
 
 data_dir: /var/lib/gputoll
 listen: {otlp_grpc: "0.0.0.0:4317", otlp_http: "0.0.0.0:4318", http: "0.0.0.0:4380"}

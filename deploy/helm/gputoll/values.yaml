@@ -19,7 +19,7 @@ config:
     ingest: ["${env:INGEST_TOKEN}"]
     read: ["${env:READ_TOKEN}"]
     close: ["${env:CLOSE_TOKEN}"]
-  # pools: []
+  # pools: [{name: main, from: 2026-09-01, gpus: 4, cost_per_gpu_hour: 2.40}]   # its prices are measured
   # langfuse: {host: "http://langfuse-web:3000"}   # the keys default to the variables below
   # storage: {cluster: default}                    # in a fleet, so do the connection strings
 

@@ -11,27 +11,32 @@ import (
 )
 
 type demoResult struct {
-	Requests int             `json:"requests"`
-	Trace    []demo.TreeLine `json:"trace"`
-	Usage    *api.Usage      `json:"usage"`
+	Requests   int              `json:"requests"`
+	Trace      []demo.TreeLine  `json:"trace"`
+	Usage      *api.Usage       `json:"usage"`
+	Simulation *demo.Simulation `json:"simulation"`
 }
 
 func (g *globals) demoCommand() *cobra.Command {
 	var serve bool
 	var listen string
 	cmd := &cobra.Command{
-		Use: "demo", Short: "Play recorded traffic through the real pipeline and show the result", Args: cobra.NoArgs,
+		Use: "demo", Short: "Play recorded and simulated traffic through the real pipeline and show the result", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !cmd.Flags().Changed("serve") {
 				serve = isTerminal(cmd.OutOrStdout()) && !g.json
 			}
 			return demo.Run(cmd.Context(), demo.Options{Listen: listen, Log: cmd.ErrOrStderr()}, func(session *demo.Session) error {
-				// Read before the sample history is added, so that it is the recorded traffic's alone.
+				// Read before the simulation and the sample history are added, so that it is the recorded traffic's alone.
 				usage, err := session.Client.Usage(cmd.Context(), "", "", "team")
 				if err != nil {
 					return err
 				}
-				if err := show(g, cmd, demoResult{session.Requests, session.Tree(), usage}, writeDemo); err != nil || !serve {
+				simulation, err := session.Simulate(cmd.Context())
+				if err != nil {
+					return err
+				}
+				if err := show(g, cmd, demoResult{session.Requests, session.Tree(), usage, simulation}, writeDemo); err != nil || !serve {
 					return err
 				}
 				return serveDemo(cmd, session)
@@ -65,5 +70,24 @@ func writeDemo(out io.Writer, result demoResult) error {
 		return err
 	}
 	fmt.Fprintf(out, "\nCost by team:\n\n")
-	return writeUsage(out, result.Usage)
+	if err := writeUsage(out, result.Usage); err != nil {
+		return err
+	}
+	return writeSimulation(out, result.Simulation)
+}
+
+func writeSimulation(out io.Writer, simulation *demo.Simulation) error {
+	share := func(part float64) string { return fmt.Sprintf("%.1f%%", 100*part) }
+	t := table{textColumns: 1}
+	t.add("TEAM", "TOKENS", "CHARGED", "FAIR")
+	for _, team := range simulation.Teams {
+		t.add(team.Team, share(team.Tokens), share(team.Charged), share(team.Fair))
+	}
+	r := &report{out: out}
+	r.line("")
+	r.line("A measured pool, priced from its spans with no benchmark. Its %s requests are simulated: no GPU ran them.", count(int64(simulation.Requests)))
+	r.table("Each team's share, beside the fair one that the simulator knows:", t)
+	r.line("")
+	r.line("%s of the charges are on the wrong team.", share(simulation.Misplaced))
+	return r.err
 }

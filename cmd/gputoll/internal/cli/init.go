@@ -14,7 +14,9 @@ import (
 	"strconv"
 	"strings"
 	"text/template"
+	"time"
 
+	"github.com/shopspring/decimal"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -27,6 +29,24 @@ var initTemplate string
 // initChoices have no defaults: one decides who can read prompts, the other what Langfuse must store.
 type initChoices struct {
 	Content, Baseline string
+	// GPUs and Cost are optional. With them the file has a pool, from the day From.
+	GPUs, Cost, From string
+}
+
+// checkPool leaves a pool out unless its figures are given, since made-up ones would be billed.
+func (c *initChoices) checkPool() error {
+	if c.GPUs+c.Cost == "" {
+		return nil
+	}
+	for _, text := range []*string{&c.GPUs, &c.Cost} {
+		number, err := decimal.NewFromString(*text)
+		if err != nil || !number.IsPositive() || strings.ContainsAny(*text, "eE") {
+			return errors.New("a pool needs both --gpus and --cost-per-gpu-hour, as plain numbers above 0 such as 4 and 2.40")
+		}
+		*text = number.String()
+	}
+	c.From = time.Now().UTC().Format(time.DateOnly)
+	return nil
 }
 
 // choice is a setting that comes from a flag or from a question.
@@ -120,23 +140,32 @@ func (g *globals) initCommand() *cobra.Command {
 			if _, err := os.Lstat(path); err == nil && !force {
 				return fmt.Errorf("%s exists: name another file, or replace it with --force", path)
 			}
+			if err := choices.checkPool(); err != nil {
+				return err
+			}
 			if err := choices.complete(cmd.Context(), terminal(cmd.InOrStdin()), cmd.ErrOrStderr()); err != nil {
 				return err
 			}
 			if err := writeStartingConfig(path, choices, force); err != nil {
 				return err
 			}
+			todo := "Fill in langfuse and pools: until then traces go nowhere and tokens are unpriced. A pool needs no benchmark."
+			if choices.GPUs != "" {
+				todo = "Its pool measures its own prices. Check currency, and fill in langfuse: until then traces go nowhere."
+			}
 			return show(g, cmd, written{path}, func(out io.Writer, w written) error {
-				_, err := fmt.Fprintf(out, "Wrote %[1]s. Fill in langfuse and pools: until then traces go nowhere and tokens are unpriced. Then:\n"+
+				_, err := fmt.Fprintf(out, "Wrote %[1]s. %[3]s Then:\n"+
 					"  gputoll run --config %[1]s\n  gputoll doctor --config %[1]s\n"+
 					"docs/connect.md has LiteLLM's settings. Without these two, some calls go unbilled or lose their team:\n"+
-					"  OTEL_TRACES_SAMPLER=always_on\n  %[2]s\n", w.File, advice.EnoughAttributes)
+					"  OTEL_TRACES_SAMPLER=always_on\n  %[2]s\n", w.File, advice.EnoughAttributes, todo)
 				return err
 			})
 		},
 	}
 	cmd.Flags().StringVar(&choices.Content, "content", "", "`keep|drop`: whether prompts and completions reach Langfuse")
 	cmd.Flags().StringVar(&choices.Baseline, "baseline", "", "the `share` of healthy traces that reaches Langfuse, from 0 to 1")
+	cmd.Flags().StringVar(&choices.GPUs, "gpus", "", "write a measured pool with this `number` of GPUs, from today")
+	cmd.Flags().StringVar(&choices.Cost, "cost-per-gpu-hour", "", "the `amount` that one of them costs an hour")
 	cmd.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
 	return cmd
 }

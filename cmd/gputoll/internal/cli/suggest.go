@@ -1,13 +1,18 @@
 package cli
 
 import (
+	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/shopspring/decimal"
 	"github.com/spf13/cobra"
 
 	"github.com/gputoll/gputoll/costsvc/api"
+	"github.com/gputoll/gputoll/costsvc/statement"
+	"github.com/gputoll/gputoll/internal/model/gputime"
+	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
 
 func (g *globals) suggestCommand() *cobra.Command {
@@ -36,6 +41,10 @@ func writeSuggestions(out io.Writer, suggestions *api.Suggestions) error {
 	for _, pool := range suggestions.Pools {
 		r.line("")
 		r.line("%s: %s metered hours cost %s, and usage brought in %s.", pool.Pool, pool.MeteredHours, pool.Cost, pool.Charged)
+		if pool.Rates[0].PerGPUHour != nil {
+			suggestForMeasured(r, pool)
+			continue
+		}
 		if pool.Rates[0].Real == nil {
 			r.line("  There was no usage, so no rate would have recovered it.")
 			continue
@@ -49,6 +58,38 @@ func writeSuggestions(out io.Writer, suggestions *api.Suggestions) error {
 			r.line("  %s: %s (now %s)", strings.TrimSpace("Per million uncached / cached / output "+strings.Join(rate.Models, ", ")),
 				rateText(rate.Real, ""), rateText(&rate.Charged, ""))
 		}
+		if !slices.ContainsFunc(suggestions.IfMeasured, func(other costapi.PoolIfMeasured) bool { return other.Pool == pool.Pool }) {
+			r.line("  There were too few requests to show what measuring would change.")
+		}
+	}
+	for _, pool := range suggestions.IfMeasured {
+		writeIfMeasured(r, pool)
 	}
 	return r.err
+}
+
+func suggestForMeasured(r *report, pool statement.Suggestion) {
+	switch rate := pool.Rates[0]; {
+	case rate.Method == string(gputime.Measuring):
+		r.line("  It is still measuring.")
+	case pool.Utilization == nil:
+		r.line("  No utilization can be suggested: there was no usage, or the GPU time of some is not measured.")
+	case pool.Utilization.GreaterThan(decimal.NewFromInt(1)):
+		r.line("  Its requests took %s of its GPU-hours: check gpus and gpus_per_replica, and read gputoll rates --explain.", percent(pool.Utilization))
+	default:
+		r.line("  Set utilization: %s (now %s, which makes a GPU-hour %s)", pool.Utilization, pool.ConfiguredUtilization, hourly(*rate.PerGPUHour))
+	}
+}
+
+func writeIfMeasured(r *report, pool costapi.PoolIfMeasured) {
+	t := table{textColumns: 1}
+	t.add("TEAM", "NOW", "SHARE", "MEASURED", "SHARE")
+	for _, team := range pool.Teams {
+		t.add(named(team.Team, team.TeamAlias, "(unattributed)"), money(team.Now.Amount), percent(team.Now.Share), money(team.Measured.Amount), percent(team.Measured.Share))
+	}
+	r.table(fmt.Sprintf("What measuring would change in %s (method: %s)", pool.Pool, strings.Join(pool.Methods, ", ")), t)
+	if pool.LeftOut > 0 {
+		r.line("%s requests are in neither amount, because their models had too few for a fit.", count(pool.LeftOut))
+	}
+	r.line("To switch, add {from: DATE, method: measured} to the pool's changes.")
 }

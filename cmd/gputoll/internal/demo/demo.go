@@ -1,4 +1,4 @@
-// Package demo runs the real pipeline on recorded traffic, with a stand-in for Langfuse.
+// Package demo runs the real pipeline on recorded and simulated traffic, with a stand-in for Langfuse.
 package demo
 
 import (
@@ -36,6 +36,7 @@ type Session struct {
 	// ResponseID is the id of that trace's request.
 	ResponseID string
 
+	otlp    string
 	started time.Time
 	stopped <-chan struct{}
 }
@@ -59,7 +60,10 @@ func listeners(chosen, free, otherFree string) config.Listen {
 }
 
 func configure(now time.Time, listen config.Listen) (*config.Config, error) {
-	cfg, err := config.Parse([]byte(strings.ReplaceAll(configuration, "HISTORY_START", historyStart(now).Format(time.DateOnly))))
+	cfg, err := config.Parse([]byte(strings.NewReplacer(
+		"HISTORY_START", historyStart(now).Format(time.DateOnly),
+		"SIMULATION_START", now.Add(-simulatedAgo).UTC().Format(time.RFC3339), "SIMULATION_END", now.UTC().Format(time.RFC3339),
+	).Replace(configuration)))
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +124,8 @@ func play(ctx context.Context, cfg *config.Config, langfuse *langfusetest.Server
 	if err := loopback.Await(ctx, func() error { _, err := session.Client.Do(ctx, http.MethodGet, "/readyz", nil); return err }); err != nil {
 		return nil, err
 	}
-	sender := replay.Sender{URL: "http://" + cfg.Listen.OTLPHTTP + "/v1/traces", HTTP: http.DefaultClient}
+	session.otlp = "http://" + cfg.Listen.OTLPHTTP + "/v1/traces"
+	sender := replay.Sender{URL: session.otlp, HTTP: http.DefaultClient}
 	shift := time.Since(recording.Batches[len(recording.Batches)-1].Arrived)
 	for _, batch := range recording.Batches {
 		replay.Shift(batch.Traces, shift)

@@ -1,4 +1,4 @@
-# The pools that served the recording, with made-up figures. The demo adds addresses, dates and a temporary data_dir.
+# The pools that served the recording, with made-up figures, and that of a simulated fleet. The demo adds addresses, dates and a temporary data_dir.
 usd_rate: 1.10
 log_level: error
 sampling: {baseline: 1}
@@ -25,3 +25,11 @@ pools:
     input_tokens_per_second: 6000
     output_tokens_per_second: 900
     utilization: 0.5
+  - name: simulated # measured, since it has neither throughputs nor prices
+    from: SIMULATION_START
+    until: SIMULATION_END
+    gpus: 8
+    cost_per_gpu_hour: 2.40
+    services: ["simulated"]
+    models: ["simulated"]
+    kv_cache_tokens: 460800 # a real engine's metrics would give it

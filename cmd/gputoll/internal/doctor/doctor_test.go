@@ -215,3 +215,18 @@ func TestTheProxysMetricsGetItsKey(t *testing.T) {
 		expect(t, newDoctor(t, "litellm: {"+fmt.Sprintf(settings, url)+"}").checkProxyMetrics(t.Context()), lines(want)...)
 	}
 }
+
+func TestAPoolThatIsStillMeasuringIsFine(t *testing.T) {
+	proxy := answering(t, 200, `{"data": [{"model_name": "chat", "litellm_params": {"model": "hosted_vllm/acme/chat"}}]}`)
+	d := newDoctor(t, strings.Replace(testPool, "price_per_million", "# ", 1)+proxyAt(proxy))
+	call := changed(func(r *api.Request) { unpriced(r); r.Cause = "still measuring" })
+	d.API = ledgerOf(t, func() []api.Request { return []api.Request{call} })
+	expect(t, append(d.checkLedger(t.Context()), judgeProbePrice(&call, "EUR")))
+	expect(t, d.checkPrices(t.Context()))
+	model, err := d.chooseModel(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, "chat", model)
+
+	d.API = &api.Client{URL: answering(t, 200, `{"rates": [{"pool": "main", "per_million": {"input": "0.2"}}]}`)}
+	expect(t, d.checkPrices(t.Context()), "warning litellm.prices: budgets never run out")
+}
