@@ -9,7 +9,6 @@ import (
 	"github.com/gputoll/gputoll/costsvc/coverage"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
-	"github.com/gputoll/gputoll/internal/model/gputime"
 )
 
 // alignRatios gives a pool's ratios the same hours above and below the line. Its bill stays as it is.
@@ -29,14 +28,10 @@ func (b *Books) alignRatios(ctx context.Context, p *poolMonth, used *usage, past
 	if p.charged.Cmp(sum(p.usage)) != 0 {
 		p.usageHours.Add(p.usageHours, big.NewRat(int64(uncounted), int64(time.Hour)))
 	}
-	if len(used.unpriced) == 0 || !slices.ContainsFunc(p.pool.Periods, func(period *pricing.Period) bool { return period.Measured != nil }) {
-		return nil
+	for key := range used.unpriced {
+		p.measuring = p.measuring || key.pool == p.pool.Name
 	}
-	return b.ledger.Slices(ctx, used.basis.Tariff, ledger.Query{Range: past}, func(slice ledger.Slice) {
-		if slice.Charge.Pool == p.pool.Name && slice.Charge.Cause == gputime.Measuring && slice.Tokens.Total() > 0 {
-			p.measuring, p.busy = true, nil
-		}
-	})
+	return nil
 }
 
 // uncountedIn returns the time of a pool's observed periods in which usage could be seen and the replicas were not counted.

@@ -86,7 +86,7 @@ func TestAMeasuredPoolsRatiosWaitForEveryPrice(t *testing.T) {
 		fitOf(r, "m")
 		importThenScrape(t, r, func(bool) {})
 		pool := scrapedStatement(t, r, october).Pools[0]
-		assert.Equal(t, "0.5 0.4", fmt.Sprint(pool.Recovery, pool.Rates[0].Real.Output))
+		assert.Equal(t, "0.25 0.5 0.4", fmt.Sprint(pool.Utilization, pool.Recovery, pool.Rates[0].Real.Output))
 
 		newcomer := spend("a", 9, time.Now().Add(-time.Minute))
 		newcomer.Model = "m2"
