@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/gputoll/gputoll/costsvc/internal/fitview"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/costsvc/statement"
 )
@@ -62,7 +63,11 @@ func costGauges(pool statement.Pool, lines []statement.Line) (gauges []prometheu
 	for kind, total := range totals {
 		gauges = append(gauges, gauge(poolCostDesc, amount(total), pool.Name, string(kind)))
 	}
-	if metered := pool.Cost - totals[statement.KindUnmetered]; metered > 0 {
+	switch metered := pool.Cost - totals[statement.KindUnmetered]; {
+	case pool.Recovery == nil:
+	case len(pool.Metering) > 0 && pool.UnmeteredHours.IsPositive(): // its lines also have the usage of unmetered hours
+		gauges = append(gauges, gauge(idleDesc, max(0, 1-pool.Recovery.InexactFloat64()), pool.Name))
+	case metered > 0:
 		gauges = append(gauges, gauge(idleDesc, float64(totals[statement.KindIdle])/float64(metered), pool.Name))
 	}
 	if pool.Utilization != nil {
@@ -71,7 +76,7 @@ func costGauges(pool statement.Pool, lines []statement.Line) (gauges []prometheu
 	return gauges
 }
 
-// priceGauges shows the rates in force.
+// priceGauges shows the rates in force. A measured pool has none until it has averages.
 func priceGauges(pool statement.Pool, now time.Time) (gauges []prometheus.Metric) {
 	add := func(models, basis string, rates *pricing.Rates) {
 		gauges = append(gauges,
@@ -82,7 +87,7 @@ func priceGauges(pool statement.Pool, now time.Time) (gauges []prometheus.Metric
 		}
 	}
 	for _, rate := range pool.Rates {
-		if now.Before(rate.From) || !now.Before(rate.To) {
+		if now.Before(rate.From) || !now.Before(rate.To) || !fitview.Known(rate.Charged) {
 			continue
 		}
 		models := cmp.Or(strings.Join(rate.Models, ","), "*")

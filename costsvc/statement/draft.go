@@ -46,12 +46,19 @@ func (b *Books) draft(ctx context.Context, basis *Basis, within ledger.Range, no
 			coverage: engines.comparisons[pool.Name], metering: meter(pool, past, engines.replicas[pool.Name], closed),
 		}
 		p.addObserved(past, ahead)
-		if len(p.usage) == 0 && pool.Nearest(within.From).Throughput.Input != nil {
+		_, seen := used.busy[pool.Name]
+		if period := pool.Nearest(within.From); !seen && (period.Throughput.Input != nil || period.Measured != nil) {
 			p.busy = new(big.Rat)
 		}
 		for _, invoice := range invoices {
 			if invoice.Pool == pool.Name {
 				p.invoice = &invoice.Amount
+			}
+		}
+		p.charged, p.usageHours = sum(p.usage), minus(&p.accrued.hours, &p.unmetered.hours)
+		if closed == nil { // only a closed month's lines are worked out again
+			if err := b.alignRatios(ctx, p, used, past, gaps, engines.replicas[pool.Name]); err != nil {
+				return nil, err
 			}
 		}
 		d.pools = append(d.pools, p)

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"context"
 	"cmp"
 	"fmt"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"github.com/shopspring/decimal"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gputoll/gputoll/internal/model/gputime"
 	"github.com/gputoll/gputoll/costsvc/costcentre"
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/internal/timeline"
@@ -44,6 +46,7 @@ pools:
     price_per_million: {input: 0.200001, cached_input: 0.02, output: 1.00}
     changes: [{from: "2026-04-04T20:07:11Z", price_per_million: {input: 0.3, output: 2}}]
   - {name: prefill, from: 2026-01-01, gpus: 1, cost_per_gpu_hour: 1, services: [prefill], price_per_million: {input: 0.5, output: 3}}
+  - {name: fitted, from: 2026-01-01, gpus: 3, cost_per_gpu_hour: 2.2, utilization: 0.7, models: [f, new]}
   - {name: embed, from: 2026-01-01, gpus: 1, cost_per_gpu_hour: 1, models: [e], price_per_million: {input: 0.01}}
 `
 
@@ -62,7 +65,7 @@ func newOracle(t *testing.T, k kind, random *rand.Rand) oracle {
 		spread := int64(pick(random, time.Minute, 6*time.Hour, 72*time.Hour))
 		call := ledgertest.Call(pick(random, "", "it's", "b\\\x00"), clocksChange.Add(time.Duration(random.Int64N(2*spread)-spread)))
 		call.Start -= pick(random, 0, random.Int64N(9e9))
-		call.Model, call.Failed, call.CacheHit = pick(random, "m", "m", "e", "gpt"), random.IntN(9) == 0, random.IntN(9) == 0
+		call.Model, call.Failed, call.CacheHit = pick(random, "m", "m", "e", "gpt", "f", "f", "new"), random.IntN(9) == 0, random.IntN(9) == 0
 		call.GatewayCost = pick[sighting.NanoUSD](random, 0, 1234)
 		call.Tokens = pick(random, sighting.Tokens{}, sighting.Tokens{Input: 7}, sighting.Tokens{Input: 900, Cached: 800, Output: random.Int64N(9)})
 		caller := &call.Caller
@@ -78,11 +81,24 @@ func newOracle(t *testing.T, k kind, random *rand.Rand) oracle {
 	}
 	s := k.open(t)
 	record(t, ledgertest.On(s), all...)
-	return oracle{ledgertest.Requests(t, ledgertest.On(s)), ledgertest.Config(t, queried).StatementSettings().Basis, s.Log()}
+	basis := ledgertest.Config(t, queried).StatementSettings().Basis
+	basis.Tariff = basis.Tariff.WithFits(func(pool *pricing.Pool) (fits []*gputime.Fit) {
+		for day := range 3 {
+			fit := &gputime.Fit{From: clocksChange.AddDate(0, 0, day-1), Models: []string{"f"}}
+			for _, term := range fit.Picoseconds.Terms() {
+				*term = random.Int64N(1e7)
+			}
+			if pool.Name == "fitted" {
+				fits = append(fits, fit)
+			}
+		}
+		return fits
+	})
+	return oracle{ledgertest.Requests(t, ledgertest.On(s)), basis, s.Log()}
 }
 
 func (o oracle) charge(r *match.Request) pricing.Charge {
-	return o.basis.Tariff.Price(pricing.SubjectOf(r), r.Tokens, time.Unix(0, r.End))
+	return o.basis.Tariff.PriceUsage(pricing.SubjectOf(r), r.Billable(false), time.Unix(0, r.End))
 }
 
 // part is what one engine did of a request.
@@ -292,4 +308,27 @@ func thousandsOfModelsAndCostCentresFitInAQuery(t *testing.T, k kind) {
 		return nil
 	}))
 	require.Equal(t, []string{"m-7", "m-8"}, found)
+}
+
+func theViewsChargeWhatTheAPIDoes(t *testing.T, k kind) {
+	o := newOracle(t, k, rand.New(rand.NewPCG(1, 15)))
+	o.log.SetTimeline(func(context.Context) (requestlog.Timeline, error) { return timeline.Uniform(&o.basis), nil })
+	require.NoError(t, o.log.PublishAll(t.Context()))
+	var cost, tokens int64
+	var seconds float64
+	rest := o.requests
+	require.NoError(t, o.log.Query(t.Context(), `SELECT coalesce(cost_pico, -1), input_tokens + output_tokens, coalesce(gpu_seconds, 0.0) FROM gputoll_request_log ORDER BY ended_ns`,
+		[]any{&cost, &tokens, &seconds}, func() error {
+			want, known := o.measure(rest[0], requestlog.Cost)
+			if !known {
+				want = -1
+			}
+			require.Equal(t, []int64{want, rest[0].Tokens.Total()}, []int64{cost, tokens}, "%+v", rest[0])
+			if known {
+				require.InDelta(t, cmp.Or(o.basis.Tariff.PriceRequest(rest[0]).GPUSeconds, &decimal.Zero).InexactFloat64(), seconds, 1e-8)
+			}
+			rest = rest[1:]
+			return nil
+		}))
+	require.Empty(t, rest)
 }
