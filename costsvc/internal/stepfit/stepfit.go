@@ -140,6 +140,9 @@ func (c *coefficients) complete(all []Series) error {
 	case c[prefillToken] == 0 && c[prefillPair] == 0:
 		return errors.New("the prefill times do not rise with the prompts, so input would be free")
 	}
+	// Short prompts cannot show what attention costs, and cached input pays only through it.
+	const longestFreeContext = 500_000
+	c[prefillPair] = max(c[prefillPair], c[prefillToken]/longestFreeContext)
 	if decodes && c[fixed]+c[sequence]+c[contextToken] == 0 {
 		return errors.New("the decode times do not rise with the answers, so output would be free")
 	}
