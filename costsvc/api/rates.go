@@ -8,6 +8,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/gputoll/gputoll/costsvc/internal/fitview"
+	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/costsvc/statement"
 	"github.com/gputoll/gputoll/internal/model/gputime"
@@ -134,11 +135,16 @@ func (s *Server) getSuggestions(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	pools, err := s.Books.Suggest(r.Context(), time.Duration(days)*24*time.Hour)
+	past := time.Duration(days) * 24 * time.Hour
+	pools, err := s.Books.Suggest(r.Context(), past)
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, Suggestions{s.Tariff.Currency, days, pools, nil})
+	ifMeasured, err := s.ifMeasured(r.Context(), ledger.Range{From: time.Now().Add(-past).Truncate(time.Hour), To: time.Now()})
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, Suggestions{s.Tariff.Currency, days, pools, ifMeasured})
 }
 
 // getTariff leaves out old fits, so that what collectors ask for does not grow. Older spans get the oldest fit that is left.

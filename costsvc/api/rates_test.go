@@ -4,9 +4,12 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/shopspring/decimal"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -15,6 +18,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/model/gputime"
 	"github.com/gputoll/gputoll/internal/model/sighting"
+	"github.com/gputoll/gputoll/internal/standin/fleet"
 )
 
 func TestRatesGiveTheMethodAndTheFitsOfTheTimeAskedFor(t *testing.T) {
@@ -60,4 +64,39 @@ func TestCSVGainsItsLastTwoColumnsOnlyWithAMeasuredPool(t *testing.T) {
 		assert.Equal(t, append(header, "gpu_seconds", "unpriced_cause"), records[0])
 		assert.True(t, slices.ContainsFunc(records, func(record []string) bool { return record[len(record)-1] == "still measuring" }), route)
 	}
+}
+
+func TestSuggestionsShowThatMeasuringMovesCostToLongContexts(t *testing.T) {
+	r := newRig(t)
+	r.serve(t, "pools: [{name: flat, from: 2020-01-01, gpus: 8, cost_per_gpu_hour: 2, models: [big], price_per_million: {input: 0.2, output: 1}}]\n", &http.Server{})
+	profile := fleet.Mixed70B()
+	profile.Seconds = 240
+	requests, start := profile.Simulate(1), time.Now().Add(-time.Hour)
+	at := func(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
+	var sightings []*sighting.Sighting
+	for _, request := range requests {
+		call := ledgertest.Call(request.Team, start.Add(at(request.End)))
+		call.Model, call.Start = "big", start.Add(at(request.Arrival)).UnixNano()
+		call.Tokens = sighting.Tokens{Input: int64(request.Input), Cached: int64(request.Cached), Output: int64(request.Output)}
+		engine := ledgertest.Engine(call)
+		engine.Replica, engine.Timings = strconv.Itoa(request.Replica), sighting.Timings{
+			Queue: at(request.Scheduled - request.Arrival), FirstToken: at(request.FirstToken - request.Arrival),
+			Prefill: at(request.FirstToken - request.Scheduled), Decode: at(request.End - request.FirstToken),
+		}
+		sightings = append(sightings, call, engine)
+	}
+	require.NoError(t, r.ledger.Record(t.Context(), sightings))
+
+	answer, err := r.client.Suggestions(t.Context(), 1)
+	require.NoError(t, err)
+	require.Len(t, answer.IfMeasured, 1)
+	assert.Equal(t, []string{"measured"}, answer.IfMeasured[0].Methods)
+	now, measured := make(map[string]float64), make(map[string]float64)
+	var charged decimal.Decimal
+	for _, team := range answer.IfMeasured[0].Teams {
+		now[team.Team], measured[team.Team], charged = team.Now.Share.InexactFloat64(), team.Measured.Share.InexactFloat64(), charged.Add(team.Now.Amount)
+	}
+	assert.Equal(t, answer.Pools[0].Charged.String(), charged.StringFixed(2))
+	assert.Greater(t, measured["agents"], 1.3*now["agents"], "their cached contexts are nearly free at flat rates")
+	assert.InDelta(t, 1, measured["agents"]+measured["chat"]+measured["completion"]+measured["documents"]+measured["reasoning"], 1e-5)
 }

@@ -9,15 +9,25 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"github.com/gputoll/gputoll/costsvc/internal/measuring"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
 
-// compareTariffs prices the same usage both ways, for each pool that is not measured at the range's end and has any fit in the other tariff.
-func compareTariffs(ctx context.Context, usage *ledger.Ledger, now, measured *pricing.Tariff, within ledger.Range) (pools []costapi.PoolIfMeasured, err error) {
+// ifMeasured prices the same usage both ways, for each pool that is not measured at the range's end and has enough for a fit.
+func (s *Server) ifMeasured(ctx context.Context, within ledger.Range) (pools []costapi.PoolIfMeasured, err error) {
+	now := s.Tariff
+	isFlat := func(pool *pricing.Pool) bool { return pool.Nearest(within.To).Measured == nil }
+	if !slices.ContainsFunc(now.Pools, isFlat) {
+		return nil, nil
+	}
+	measured, err := measuring.WhatIf(ctx, s.Ledger, now, within)
+	if err != nil {
+		return nil, err
+	}
 	teams, leftOut := make(map[string]map[string]costapi.TeamIfMeasured), make(map[string]int64)
-	err = usage.Slices(ctx, measured, ledger.Query{Range: within, Cuts: now.Changes()}, func(slice ledger.Slice) {
+	err = s.Ledger.Slices(ctx, measured, ledger.Query{Range: within, Cuts: now.Changes()}, func(slice ledger.Slice) {
 		pool := slice.Charge.Pool
 		if slice.Charge.State != pricing.Priced {
 			leftOut[pool] += slice.Requests
@@ -33,7 +43,7 @@ func compareTariffs(ctx context.Context, usage *ledger.Ledger, now, measured *pr
 		teams[pool][slice.Team] = team
 	})
 	for _, pool := range now.Pools {
-		if pool.Nearest(within.To).Measured != nil || teams[pool.Name] == nil {
+		if !isFlat(pool) || teams[pool.Name] == nil {
 			continue
 		}
 		entry := costapi.PoolIfMeasured{Pool: pool.Name, LeftOut: leftOut[pool.Name], Teams: slices.Collect(maps.Values(teams[pool.Name]))}

@@ -16,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gputoll/gputoll/costsvc/api"
+	"github.com/gputoll/gputoll/costsvc/statement"
+	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
 
 func TestRatesOfAMeasuredPoolComeFromTheServiceOrAreUnknown(t *testing.T) {
@@ -64,4 +66,18 @@ func TestUsageRequestsAndTracesShowGPUSecondsAndWhyThereIsNoPrice(t *testing.T) 
 	for i := range outputs {
 		assert.Regexp(t, `(?is)GPU seconds.*1\.500000.*still measuring`, outputs[i].String())
 	}
+}
+
+func TestSuggestionsSayWhatMeasuringWouldChange(t *testing.T) {
+	portion := func(amount int64) costapi.Portion {
+		return costapi.Portion{Amount: decimal.New(amount, 0), Share: new(decimal.New(amount, -2))}
+	}
+	var out strings.Builder
+	require.NoError(t, writeSuggestions(&out, &api.Suggestions{
+		Pools: []statement.Suggestion{{Pool: "new", Rates: []statement.PoolRate{{Method: "still measuring", PerGPUHour: new(decimal.New(4, 0))}}}},
+		IfMeasured: []costapi.PoolIfMeasured{
+			{Pool: "old", Methods: []string{"measured"}, Teams: []costapi.TeamIfMeasured{{Team: "agents", Now: portion(11), Measured: portion(24)}}},
+		},
+	}))
+	assert.Regexp(t, `(?s)It is still measuring.*would change in old.*agents +11.000000 +11.0% +24.000000 +24.0%`, out.String())
 }

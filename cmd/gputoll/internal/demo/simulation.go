@@ -21,8 +21,9 @@ const (
 	// simulated names the pool, its model and its engines in demo.yaml, and begins its teams' names.
 	simulated = "simulated"
 	// The simulation lasts simulatedFor. It begins simulatedAgo, which leaves time for its last requests to end.
-	simulatedFor = 5 * time.Minute
-	simulatedAgo = 10 * time.Minute
+	// In a much shorter one, the fair shares would mostly be the wait for the longest answer.
+	simulatedFor = 30 * time.Minute
+	simulatedAgo = 40 * time.Minute
 )
 
 // Simulation is what a measured pool charged for traffic whose true costs are known.
