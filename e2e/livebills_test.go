@@ -96,7 +96,7 @@ func (r *traffic) checkBill(t *testing.T, s playedScenario, bills map[string]bil
 		return
 	}
 	want := rightBill(s.scenario, own, bought)
-	if !r.has("otel") {
+	if !r.hasOTel() {
 		want.ExternalUSD = "0" // langfuse_otel's spans state no cost
 	}
 	assert.Equal(t, want, got)

@@ -46,7 +46,7 @@ func (j *job) event(data object) {
 		fmt.Fprintf(j.answer, "event: %s\n", name)
 	}
 	text, err := json.Marshal(data)
-	assert.NoError(j.server.t, err)
+	assert.NoError(j.server.t, err) //nolint:testifylint // this runs in a goroutine of its own
 	fmt.Fprintf(j.answer, "data: %s\n\n", text)
 	_ = http.NewResponseController(j.answer).Flush()
 }

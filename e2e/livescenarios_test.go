@@ -111,7 +111,7 @@ var scenarios = []scenario{
 		team: "cached", holds: "an embedding from the gateway's cache is free", work: work{Input: 1120}, cacheHits: 1,
 		play: func(c caller) error { return errors.Join(c.embed("embed", 1), c.embed("embed", 1)) },
 		// On langfuse_otel only the empty raw child tells the hit from a call whose engine span was lost.
-		undecided: func(g gateway, state logging) bool { return !g.has("otel") && state == messagesRedacted },
+		undecided: func(g gateway, state logging) bool { return !g.hasOTel() && state == messagesRedacted },
 		estimate:  work{Input: 30},
 	},
 	{

@@ -39,13 +39,13 @@ var gateways = []gateway{
 	{name: "both callbacks", callbacks: []string{"langfuse_otel", "otel"}, requestSpan: true},
 }
 
-func (g gateway) has(callback string) bool { return slices.Contains(g.callbacks, callback) }
+func (g gateway) hasOTel() bool { return slices.Contains(g.callbacks, "otel") }
 
-func (g gateway) onRootSpan() bool { return g.has("otel") && !g.requestSpan }
+func (g gateway) onRootSpan() bool { return g.hasOTel() && !g.requestSpan }
 
 func (g gateway) env() []string {
 	env := []string{"OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=4096"}
-	if g.has("otel") { // langfuse_otel authenticates with the Langfuse project's keys
+	if g.hasOTel() { // langfuse_otel authenticates with the Langfuse project's keys
 		env = append(env, "OTEL_HEADERS=Authorization=Bearer "+ingestToken)
 	}
 	if g.requestSpan {
@@ -148,7 +148,7 @@ func (r *traffic) check(t *testing.T) {
 	t.Run("Langfuse gets no prompt, answer or key", func(t *testing.T) {
 		received := string(r.stack.langfuse.Raw())
 		for _, private := range []string{litellmPrompt, litellmAnswer, litellmTeamKey, teamKey("")} {
-			assert.False(t, strings.Contains(received, private), private)
+			assert.Zero(t, strings.Count(received, private), private)
 		}
 	})
 	for _, s := range r.played {

@@ -69,7 +69,7 @@ func runContract(t *testing.T, k kind) {
 		"recordings in any order":  orderSplitsAndRepeatsOfTheRecordingsDoNotMatter,
 		"far sightings":            orderDoesNotMatterForSightingsThatLieFarApart,
 		"every kind of traffic":    orderDoesNotMatterForTrafficOfEveryKind,
-		"the views": theViewsChargeWhatTheAPIDoes,
+		"the views":                theViewsChargeWhatTheAPIDoes,
 		"totals of any range":      totalsOfAnyRangeEqualItsRequests,
 		"every field of a request": everyFieldOfARequestIsKept,
 		"a plan":                   aPlanAddsUpHoursAndLosses,

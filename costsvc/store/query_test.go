@@ -1,8 +1,8 @@
 package store_test
 
 import (
-	"context"
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"math"
@@ -15,7 +15,6 @@ import (
 	"github.com/shopspring/decimal"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gputoll/gputoll/internal/model/gputime"
 	"github.com/gputoll/gputoll/costsvc/costcentre"
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/internal/timeline"
@@ -23,6 +22,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/costsvc/statement"
+	"github.com/gputoll/gputoll/internal/model/gputime"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )

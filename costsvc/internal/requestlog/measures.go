@@ -79,8 +79,13 @@ func perUnitOf(rates *pricing.Rates) gputime.Vector {
 
 // terms are those of gputime.Vector: the SQL of each amount, and the column of its price.
 var terms = []struct{ amount, rate string }{
-	{"(r.input_tokens - r.cached_tokens)", "input_rate"}, {"r.cached_tokens", "cached_rate"}, {"r.output_tokens", "output_rate"},
-	{"r.work_pairs", "pairs_rate"}, {"r.work_context", "context_rate"}, {"r.engine_us", "engine_rate"}, {"r.call_us", "call_rate"},
+	{"(r.input_tokens - r.cached_tokens)", "input_rate"},
+	{"r.cached_tokens", "cached_rate"},
+	{"r.output_tokens", "output_rate"},
+	{"r.work_pairs", "pairs_rate"},
+	{"r.work_context", "context_rate"},
+	{"r.engine_us", "engine_rate"},
+	{"r.call_us", "call_rate"},
 	{"(r.requests - r.cache_hits)", "request_rate"},
 }
 

@@ -1,6 +1,5 @@
 package stepfit
 
-
 func (c *coefficients) prefilling(work coefficients) float64 {
 	return c[prefillToken]*work[prefillToken] + c[prefillPair]*work[prefillPair]
 }

@@ -4,8 +4,9 @@ package advice
 import "github.com/gputoll/gputoll/internal/model/sighting"
 
 const (
-	// AttributeLimit is the OpenTelemetry SDK's variable for the attributes that a span keeps, and EnoughAttributes the advised setting.
-	AttributeLimit   = "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"
+	// AttributeLimit is the OpenTelemetry SDK's variable for the attributes that a span keeps.
+	AttributeLimit = "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"
+	// EnoughAttributes is the advised setting.
 	EnoughAttributes = AttributeLimit + "=4096"
 
 	// MetricsKey is for a proxy that refuses a scrape.

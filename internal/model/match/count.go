@@ -1,10 +1,11 @@
 package match
 
 import (
+	"slices"
+
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/engine"
 	"github.com/gputoll/gputoll/internal/model/sighting"
-	"slices"
 )
 
 // UsageSource says whose token counts a request carries.
