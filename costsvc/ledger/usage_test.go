@@ -151,5 +151,5 @@ func TestImpossibleFiguresAreSetAsideAndTheRestGoesOn(t *testing.T) {
 	negative := call()
 	negative.Tokens.Output = -5
 	row := total(t, newLedger(t, negative, ledgertest.Call("a", time.Now().AddDate(1, 0, 0)), call()))
-	assert.Equal(t, ledger.Counts{Requests: 2, MissingUsage: 1, MissingSuccesses: 1, Flagged: 1, Tokens: call().Tokens}, row.Counts)
+	assert.Equal(t, ledger.Counts{Requests: 2, MissingUsage: 1, MissingSuccesses: 1, Flagged: 1, Tokens: call().Tokens}, row.WithoutWork())
 }

@@ -62,13 +62,13 @@ func counted(sightings ...[]*sighting.Sighting) []*match.Call {
 	return slices.DeleteFunc(match.Resolve(slices.Concat(sightings...)).Calls, func(c *match.Call) bool { return c.Report == nil && c.Rule == match.Ambiguous })
 }
 
-// sum leaves out the gateway's own price, which rows have where some spans do not.
+// sum leaves out the gateway's own price, which rows have where some spans do not, and the times of calls.
 func sum(calls []*match.Call) (total ledger.Counts) {
 	for _, call := range calls {
 		total.Add(ledger.CountsOf(call.Request()), 1)
 	}
 	total.GatewayCost, total.GatewayZero = 0, 0
-	return total
+	return total.WithoutWork()
 }
 
 // silenced returns the response id of the call whose unsampled traceparent kept the gateway from sending spans.

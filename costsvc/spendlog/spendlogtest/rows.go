@@ -45,6 +45,7 @@ type line struct {
 	ModelGroup       string    `json:"model_group"`
 	Provider         string    `json:"custom_llm_provider"`
 	Organization     string    `json:"organization_id"`
+	APIBase          string    `json:"api_base"`
 	Team             string    `json:"team_id"`
 	Key              string    `json:"api_key"`
 	User             string    `json:"user"`
@@ -84,7 +85,7 @@ func Rows(t testing.TB, name string) []spendlog.Row {
 			Start: l.Start.Round(time.Millisecond), End: l.End.Round(time.Millisecond), CompletionStart: new(l.CompletionStart.Round(time.Millisecond)),
 			Spend: l.Spend, PromptTokens: l.PromptTokens, CompletionTokens: l.CompletionTokens, Status: l.Status, CacheHit: l.CacheHit,
 			Model: l.Model, ModelGroup: l.ModelGroup, Provider: l.Provider, Team: l.Team, Key: l.Key, User: l.User, EndUser: l.EndUser,
-			Organization: l.Organization, SessionID: l.SessionID, Tags: l.Tags, TeamAlias: m.TeamAlias, KeyAlias: m.KeyAlias, ErrorClass: m.Error.Class,
+			APIBase: l.APIBase, Organization: l.Organization, SessionID: l.SessionID, Tags: l.Tags, TeamAlias: m.TeamAlias, KeyAlias: m.KeyAlias, ErrorClass: m.Error.Class,
 			CachedTokens: strconv.FormatInt(m.Usage.Prompt.Cached, 10),
 		})
 	}
