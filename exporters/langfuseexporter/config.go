@@ -45,6 +45,8 @@ type Config struct {
 	// Queue and Retry apply to each project apart.
 	Queue configoptional.Optional[exporterhelper.QueueBatchConfig] `mapstructure:"sending_queue"`
 	Retry configretry.BackOffConfig                                `mapstructure:"retry_on_failure"`
+	// MakeRoot is for callers that send a traceparent and no spans: the top span of each request loses its parent.
+	MakeRoot bool `mapstructure:"make_root"`
 	// Projects take the spans of their teams. All other spans go to Host.
 	Projects []Project `mapstructure:"projects"`
 }
@@ -58,6 +60,12 @@ type Project struct {
 	Host      string              `mapstructure:"host"`
 	PublicKey configopaque.String `mapstructure:"public_key"`
 	SecretKey configopaque.String `mapstructure:"secret_key"`
+	// MakeRoot turns Config.MakeRoot on for these teams alone.
+	MakeRoot bool `mapstructure:"make_root"`
+}
+
+func (c *Config) makesRoot(team string) bool {
+	return c.MakeRoot || slices.ContainsFunc(c.Projects, func(p Project) bool { return p.MakeRoot && slices.Contains(p.Teams, team) })
 }
 
 // NewDefaultConfig returns the defaults.

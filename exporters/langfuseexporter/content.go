@@ -12,6 +12,7 @@ import (
 const (
 	inputMessages  = "gen_ai.input.messages"
 	outputMessages = "gen_ai.output.messages"
+	numberedInput  = "gen_ai.prompt."
 )
 
 var contentKeys = []string{

@@ -6,6 +6,7 @@ package langfuseexporter
 import (
 	"context"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/exporter"
 
@@ -26,7 +27,11 @@ func createTraces(ctx context.Context, set exporter.Settings, cfg component.Conf
 		return nil, err
 	}
 	config := cfg.(*Config)
-	r := &router{config: config, byTeam: make(map[string]*destination)}
+	sent, err := lru.New[audience, sentLabels](rememberedTraces)
+	if err != nil {
+		return nil, err
+	}
+	r := &router{config: config, sent: sent, byTeam: make(map[string]*destination)}
 	shared := &disk{free: diskspace.Of(config.Directory), minFree: config.MinFreeBytes}
 	for _, project := range config.allProjects() {
 		d, err := newDestination(ctx, set, config, project, newCounters(telemetry, project.Name), shared)

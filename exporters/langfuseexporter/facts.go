@@ -20,6 +20,7 @@ var samplingMetadata = []fact{
 
 var callMetadata = []fact{
 	{"key_alias", []string{attr.KeyAlias}},
+	{"key_owner", []string{attr.KeyOwner}},
 	{"litellm_trace_id", []string{attr.LiteLLMTraceID}},
 	{"call_id", []string{attr.CallID}},
 	{"response_id", []string{attr.ResponseID, attr.EngineRequestID}},

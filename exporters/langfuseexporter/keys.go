@@ -13,7 +13,7 @@ import (
 const (
 	observationType     = "langfuse.observation.type"
 	observationModel    = "langfuse.observation.model.name"
-	observationLevel    = "langfuse.observation.level"
+	observationLevel    = attr.Level
 	observationInput    = "langfuse.observation.input"
 	observationOutput   = "langfuse.observation.output"
 	observationMetadata = "langfuse.observation.metadata."
@@ -21,7 +21,7 @@ const (
 	completionStart     = "langfuse.observation.completion_start_time"
 	usageDetails        = "langfuse.observation.usage_details"
 	costDetails         = "langfuse.observation.cost_details"
-	traceMetadataObject = "langfuse.trace.metadata"
+	traceMetadataObject = attr.TraceMetadata
 	traceMetadata       = traceMetadataObject + "."
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/sighting"
@@ -24,6 +24,10 @@ type labels struct {
 	environment, version, release string
 	tags                          []string
 	metadata                      map[string]string
+	// deployment is the environment of a gateway or an engine.
+	deployment string
+	// defaults is set where the key's owner may stand in for the user.
+	defaults bool
 }
 
 type labelText struct {
@@ -39,7 +43,7 @@ func (l *labels) shared() [8]labelText {
 		{attr.EndUser, &l.user},
 		{attr.Session, &l.session},
 		{attr.TraceName, &l.name},
-		{"langfuse.environment", &l.environment},
+		{attr.Environment, &l.environment},
 		{"langfuse.version", &l.version},
 		{"langfuse.release", &l.release},
 	}
@@ -85,7 +89,7 @@ func (l *labels) fill(other *labels) {
 			*field.value = sighting.Clip(*theirs[i].value)
 		}
 	}
-	l.keyOwner = cmp.Or(l.keyOwner, other.keyOwner)
+	l.keyOwner, l.deployment = cmp.Or(l.keyOwner, other.keyOwner), cmp.Or(l.deployment, sighting.Clip(other.deployment))
 	if len(l.tags) == 0 {
 		l.tags = other.tags
 	}
@@ -97,9 +101,20 @@ func (l *labels) fill(other *labels) {
 	}
 }
 
-// stamp writes the labels that a span lacks, given its own.
-func (l labels) stamp(attrs pcommon.Map, own *labels) {
-	l.user = cmp.Or(l.user, own.keyOwner, l.keyOwner)
+func (l *labels) userOf(own *labels) string {
+	if !l.defaults {
+		return l.user
+	}
+	return cmp.Or(l.user, own.keyOwner, l.keyOwner)
+}
+
+// stamp writes the labels that a span lacks.
+func (l labels) stamp(m *member) {
+	attrs, own := m.span.Attributes(), &m.own
+	l.user = l.userOf(own)
+	if own.deployment == "" {
+		l.environment = cmp.Or(l.environment, l.deployment)
+	}
 	theirs := own.shared()
 	for i, field := range l.shared() {
 		if *theirs[i].value == "" {
@@ -109,58 +124,49 @@ func (l labels) stamp(attrs pcommon.Map, own *labels) {
 	if len(own.tags) == 0 {
 		attr.PutStrings(attrs, attr.Tags, l.tags)
 	}
-	put := func(name, value string) {
-		if _, set := own.metadata[name]; !set {
+	put := func(name, value string, overrides bool) {
+		if _, set := own.metadata[name]; overrides || !set {
 			attr.PutStr(attrs, traceMetadata+name, value)
 		}
 	}
 	for name, value := range l.metadata {
-		put(name, value)
+		put(name, value, false)
 	}
 	// Last, so that the team that the gateway authenticated beats an application's key of the same name.
-	put("team", l.team)
-	put("team_alias", l.teamAlias)
+	put("team", l.team, m.ours)
+	put("team_alias", l.teamAlias, m.ours)
 }
 
-// member is a span with the labels that it came with.
-type member struct {
-	span ptrace.Span
-	own  labels
-	// rank is 0 for a root, 1 for a span whose parent is not in the batch, and 2 for the rest.
-	rank int
-}
-
-// shareLabels fills each span's gaps from the other spans of its trace.
-func shareLabels(spans []placed) {
-	traces := make(map[pcommon.TraceID][]*member)
-	for _, p := range spans {
-		traces[p.span.TraceID()] = append(traces[p.span.TraceID()], &member{span: p.span, own: labelsOf(p.span.Attributes())})
-	}
-	for _, members := range traces {
-		shareWithin(members)
+// readEnvironment takes a gateway's or an engine's deployment for a default only: a trace is in its application's environment.
+func (m *member) readEnvironment(resource pcommon.Resource) {
+	if key, value := attr.EnvironmentOf(resource, m.span); key == attr.Environment || !m.ours {
+		m.own.environment = value
+	} else {
+		m.own.deployment = value
 	}
 }
 
-func shareWithin(members []*member) {
-	byID := make(map[pcommon.SpanID]*member, len(members))
-	for _, m := range members {
-		byID[m.span.SpanID()] = m
-	}
-	for _, m := range members {
-		if byID[m.span.ParentSpanID()] != nil {
-			m.rank = 2
-		} else if !m.span.ParentSpanID().IsEmpty() {
-			m.rank = 1
-		}
-	}
-	slices.SortStableFunc(members, func(a, b *member) int {
-		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.span.StartTimestamp(), b.span.StartTimestamp()))
-	})
+// rememberedTraces bounds the traces whose labels are at hand for their late spans.
+const rememberedTraces = 20_000
 
-	// Teams can have separate projects, so one team's labels never go to another's spans.
+// audience is a team's part of a trace. Teams can have separate projects, so one team's labels never go to another's spans.
+type audience struct {
+	trace pcommon.TraceID
+	team  string
+}
+
+// sentLabels are those for which a span without its own would get a default.
+type sentLabels struct {
+	name, user, environment, deployment string
+}
+
+// shareLabels fills each span's gaps from the other spans of its trace, and then from those sent earlier.
+// Langfuse keeps the last value written, so a default is given only where it cannot replace anything:
+// the trace's root is here, and what was sent before is known.
+func (t *tree) shareLabels(sent *lru.Cache[audience, sentLabels]) {
 	teamless := &labels{metadata: make(map[string]string)}
 	byTeam, firstTeam := make(map[string]*labels), ""
-	for _, m := range members {
+	for _, m := range t.members {
 		if m.own.team == "" {
 			teamless.fill(&m.own)
 			continue
@@ -171,37 +177,40 @@ func shareWithin(members []*member) {
 		byTeam[m.own.team].fill(&m.own)
 		firstTeam = cmp.Or(firstTeam, m.own.team)
 	}
-	teamless.name = cmp.Or(teamless.name, sighting.Clip(defaultName(members)))
-	for _, l := range byTeam {
-		l.fill(teamless)
+	if firstTeam == "" {
+		byTeam[""] = teamless
 	}
-	for _, m := range members {
+	top := t.members[0]
+	for team, l := range byTeam {
+		l.fill(teamless)
+		to := audience{top.span.TraceID(), team}
+		before, known := sent.Get(to)
+		if !known { // an application's spans have no team until they leave with a call
+			before, known = sent.Get(audience{trace: to.trace})
+		}
+		l.fill(&labels{name: before.name, user: before.user, environment: before.environment, deployment: before.deployment})
+		if l.defaults = top.rank() == 0 && (known || !t.continued); l.defaults {
+			l.name = cmp.Or(l.name, sighting.Clip(top.span.Name()))
+		}
+		sent.Add(to, sentLabels{
+			name: strings.Clone(l.name), user: strings.Clone(l.userOf(l)),
+			environment: strings.Clone(l.environment), deployment: strings.Clone(l.deployment),
+		})
+	}
+	for _, m := range t.members {
 		team := firstTeam
 		if len(byTeam) > 1 {
-			team = cmp.Or(m.nearestTeam(byID), firstTeam)
+			team = cmp.Or(m.nearestTeam(), firstTeam)
 		}
-		cmp.Or(byTeam[team], teamless).stamp(m.span.Attributes(), &m.own)
+		byTeam[team].stamp(m)
 	}
 }
 
-// nearestTeam gives up at a fixed depth, because parent ids can form a loop.
-func (m *member) nearestTeam(byID map[pcommon.SpanID]*member) string {
-	for depth := 0; m != nil && depth < 64; depth++ {
-		if m.own.team != "" {
-			return m.own.team
+func (m *member) nearestTeam() string {
+	for above := range m.lineage() {
+		if above.own.team != "" {
+			return above.own.team
 		}
-		m = byID[m.span.ParentSpanID()]
 	}
 	return ""
-}
-
-// defaultName is the name of the topmost span. Langfuse shows the name that it got last,
-// so stragglers of a trace that was sent earlier give none.
-func defaultName(members []*member) string {
-	top := members[0]
-	if top.rank > 0 && attr.Bool(top.span.Attributes(), attr.TraceContinued) &&
-		!slices.ContainsFunc(members, func(m *member) bool { return isGeneration(m.span) }) {
-		return ""
-	}
-	return top.span.Name()
 }

@@ -15,6 +15,7 @@ import (
 // mapSpan turns canonical attributes into those that Langfuse reads.
 func mapSpan(span ptrace.Span) {
 	attrs, role := span.Attributes(), attr.RoleOf(span)
+	attrs.Remove(attr.TraceContinued)
 	switch {
 	case isGeneration(span):
 		arrangeContent(span, role)
@@ -28,12 +29,16 @@ func mapSpan(span ptrace.Span) {
 		hideModel(attrs)
 	case has(attrs, attr.UsageOwner), has(attrs, attr.Dialect):
 		// An application's span around a call, or a router's, keeps its type, unless that makes it a second generation.
-		if claimsGeneration(attrs) {
+		// One whose call left without its prompt stays a generation, for the link.
+		if claimsGeneration(attrs) && !hasPrompt(attrs) {
 			attrs.PutStr(observationType, "span")
 		}
 		hideUsage(attrs)
 		hideModel(attrs)
 	default:
+		if attr.Failed(span) && firstText(attrs, modelKeys...) != "" && !reportsUsage(attrs) {
+			putNoUsage(attrs)
+		}
 		putMetadata(attrs, samplingMetadata)
 		return
 	}
@@ -80,8 +85,10 @@ func mapGeneration(span ptrace.Span) {
 		hideCost(attrs)
 	} else {
 		hideUsage(attrs)
-		// Given a model and content but no usage, Langfuse counts tokens itself, except on errors.
-		if attr.Str(attrs, observationLevel) != "ERROR" && hasContent(span) {
+		// Given a model and content but no usage, Langfuse counts tokens itself.
+		if attr.Str(attrs, observationLevel) == "ERROR" {
+			putNoUsage(attrs)
+		} else if hasContent(span) {
 			hideModel(attrs)
 		}
 	}
@@ -106,16 +113,23 @@ func hideModel(attrs pcommon.Map) {
 	attrs.RemoveIf(func(key string, _ pcommon.Value) bool { return slices.Contains(modelKeys, key) })
 }
 
+// putLevel leaves a top span the message that it took from below, unless it has its own.
 func putLevel(span ptrace.Span) {
+	level, message := levelOf(span)
+	attr.PutStr(span.Attributes(), observationLevel, level)
+	attr.PutStr(span.Attributes(), statusMessage, message)
+}
+
+// levelOf returns "" for a span that went well.
+func levelOf(span ptrace.Span) (level, message string) {
 	attrs := span.Attributes()
 	failed := match.Status(attr.Str(attrs, attr.CallStatus)) == match.StatusFailed
-	message := cmp.Or(attr.Str(attrs, attr.ErrorMessage), span.Status().Message(), attr.Str(attrs, attr.ErrorType))
+	message = cmp.Or(attr.Str(attrs, attr.ErrorMessage), span.Status().Message(), attr.Str(attrs, attr.ErrorType))
 	switch {
 	case !failed && attr.Bool(attrs, attr.CallRetried):
-		attrs.PutStr(observationLevel, "WARNING")
-		attrs.PutStr(statusMessage, cmp.Or(message, "Succeeded after a failed attempt"))
-	case failed || span.Status().Code() == ptrace.StatusCodeError:
-		attrs.PutStr(observationLevel, "ERROR")
-		attr.PutStr(attrs, statusMessage, message)
+		return "WARNING", cmp.Or(message, "Succeeded after a failed attempt")
+	case failed || attr.Failed(span):
+		return "ERROR", message
 	}
+	return "", ""
 }

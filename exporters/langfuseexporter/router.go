@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/consumer/consumererror"
@@ -22,6 +24,7 @@ type router struct {
 	// destinations has the main project first.
 	destinations []*destination
 	byTeam       map[string]*destination
+	sent         *lru.Cache[audience, sentLabels]
 }
 
 // Capabilities leaves MutatesData unset: see attr.Writable.
@@ -66,7 +69,14 @@ func (r *router) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
 		return unusable
 	})
 	spans := flatten(td)
-	shareLabels(spans)
+	for _, t := range treesOf(spans) {
+		if slices.ContainsFunc(t.members, func(m *member) bool { return r.config.makesRoot(m.own.team) }) {
+			t.makeRoots()
+		}
+		t.shareLabels(r.sent)
+		t.linkPrompts()
+		t.summarize()
+	}
 	routed := make(map[*destination][]placed)
 	for _, p := range spans {
 		mapSpan(p.span)

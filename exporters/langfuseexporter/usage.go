@@ -68,13 +68,32 @@ func dollars(attrs pcommon.Map, key string) (decimal.Decimal, bool) {
 	return amount, !amount.IsNegative() && amount.LessThan(costLimit)
 }
 
+// putNoUsage says that a failure used nothing. Langfuse would otherwise count and price its prompt.
+func putNoUsage(attrs pcommon.Map) {
+	attrs.PutStr(usageDetails, usageJSON(sighting.Tokens{}))
+	attrs.PutStr(costDetails, `{"total":0}`)
+}
+
+func isUsage(key string) bool {
+	return hasAnyPrefix(key, "gen_ai.usage.", "llm.token_count.", "ai.usage.")
+}
+
+func reportsUsage(attrs pcommon.Map) bool {
+	for key := range attrs.All() {
+		if isUsage(key) || key == usageDetails || key == costDetails || key == "llm.cost.total" {
+			return true
+		}
+	}
+	return false
+}
+
 // hideUsage moves usage and cost to names that Langfuse does not add up. It does so on every type of span.
 func hideUsage(attrs pcommon.Map) {
 	hideCost(attrs)
 	rename(attrs, usageDetails, attr.ReportedPrefix+"usage_details")
 	var keys []string
 	for key := range attrs.All() {
-		if hasAnyPrefix(key, "gen_ai.usage.", "llm.token_count.", "ai.usage.") {
+		if isUsage(key) {
 			keys = append(keys, key)
 		}
 	}

@@ -76,6 +76,8 @@ type Langfuse struct {
 	PublicURL string `yaml:"public_url"`
 	// CAFile is a private certificate authority to trust besides the system's.
 	CAFile string `yaml:"ca_file"`
+	// MakeRoot is for callers that send a traceparent and no spans.
+	MakeRoot bool `yaml:"make_root"`
 }
 
 // Sampling says which traces reach Langfuse.
@@ -83,6 +85,8 @@ type Sampling struct {
 	Baseline float64                `yaml:"baseline"`
 	Slow     sampling.Limits        `yaml:"slow"`
 	Models   []sampling.ModelLimits `yaml:"models"`
+	// KeepBackground leaves the traces that serve no request to the baseline.
+	KeepBackground bool `yaml:"keep_background"`
 }
 
 // Team holds what differs for one team. Zero values inherit.

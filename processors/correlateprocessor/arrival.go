@@ -59,6 +59,8 @@ func (s *heldSpan) read(resource pcommon.Resource, span ptrace.Span, texts share
 		s.kind = kindGateway
 	case attr.Str(span.Attributes(), attr.Dialect) != "":
 		s.kind = kindAuxiliary
+	case attr.IsRoot(span):
+		s.kind = kindRoot
 	}
 	if scratch.Read(span.Attributes()); !scratch.IsZero() {
 		s.delivery = &delivery{s.envelope, s.arrived, new(*scratch)}

@@ -56,6 +56,8 @@ const (
 	kindServer
 	// kindAuxiliary is a stage below an engine span, or a router's span above one.
 	kindAuxiliary
+	// kindRoot is the top of an application's spans.
+	kindRoot
 )
 
 // heldSpan is the index entry of a span in the log. It takes 64 bytes, and long calls keep a million of them.
@@ -117,6 +119,12 @@ type heldTrace struct {
 	revisit time.Time
 	// early is set when the trace must go now to make room.
 	early bool
+}
+
+func (t *heldTrace) revisitBy(at time.Time) {
+	if at.Before(t.revisit) {
+		t.revisit = at
+	}
 }
 
 func (t *heldTrace) has(key spanKey) bool {
@@ -185,9 +193,7 @@ func (h *held) add(a arrival, record seglog.Position, revisit time.Time) {
 		h.traces[a.trace] = trace
 		h.size.index += indexBytesPerTrace
 	}
-	if revisit.Before(trace.revisit) {
-		trace.revisit = revisit
-	}
+	trace.revisitBy(revisit)
 	span := a.span
 	span.trace, span.at = trace, seglog.Position{Segment: record.Segment, Offset: record.Offset + span.at.Offset}
 	trace.spans = append(trace.spans, span)

@@ -52,6 +52,7 @@ type planner struct {
 	now      time.Time
 	held     *held
 	recall   *recall
+	seen     *seenSet
 	releases map[pcommon.TraceID]*traceRelease
 	// anchors lead from a trace's spans to the calls that they hang from or above.
 	anchors map[*heldTrace][]anchor
@@ -72,7 +73,7 @@ type anchor struct {
 
 func (c *correlator) plan(now time.Time) ([]*traceRelease, error) {
 	p := &planner{
-		config: c.config, now: now, held: c.held, recall: c.memory.recall(),
+		config: c.config, now: now, held: c.held, recall: c.memory.recall(), seen: &c.seen,
 		releases: make(map[pcommon.TraceID]*traceRelease), anchors: make(map[*heldTrace][]anchor), auxiliary: make(map[*heldTrace]*auxiliaryTree),
 	}
 	if err := p.planCalls(); err != nil {
@@ -168,6 +169,7 @@ func (p *planner) planCall(call *match.Call, spans []*heldSpan, earlier []*relea
 	for _, before := range earlier {
 		if before.Reported {
 			due.Lead, due.Parent = before.Lead, before.Parent
+			due.EnvironmentKey, due.Environment = before.EnvironmentKey, before.Environment
 			due.Caller.Fill(&before.Caller)
 		}
 	}

@@ -108,6 +108,11 @@ func (c *correlator) release(ctx context.Context, releases []*traceRelease, now 
 	td, err := c.load(exported)
 	if err == nil && len(exported) > 0 {
 		i := 0
+		for resource, span := range attr.Spans(td) {
+			places[exported[i]].out.readEnvironment(resource, span)
+			i++
+		}
+		i = 0
 		for _, span := range attr.Spans(td) {
 			place := places[exported[i]]
 			place.out.rewrite(span, place.continued)
@@ -133,7 +138,9 @@ func (c *correlator) release(ctx context.Context, releases []*traceRelease, now 
 	}
 	c.held.remove(all)
 	for _, span := range all {
-		c.seen.add(span.key)
+		if c.seen.add(span.key); span.kind == kindRoot && span.parent.IsEmpty() {
+			c.seen.add(endedKey(span.trace.id))
+		}
 	}
 	for i, call := range calls {
 		if err == nil {

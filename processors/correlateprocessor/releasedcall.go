@@ -16,6 +16,8 @@ type releasedCall struct {
 	Reported bool
 	Carried  sighting.Tokens
 	Caller   sighting.Caller
+	// Environment is that of the call span, and EnvironmentKey the attribute in which its engine spans get it.
+	EnvironmentKey, Environment string
 	// batch has the sightings of the released spans, which stay encoded because they are rarely needed again.
 	// A call that was stored in format version 1 has v1Records instead.
 	batch, v1Records string
@@ -47,6 +49,8 @@ func (s *storedCall) Fields(c *wire.Codec) {
 	c.String(&s.v1Records)
 	c.String(&s.caller)
 	c.String(&s.batch)
+	c.String(&s.EnvironmentKey)
+	c.String(&s.Environment)
 }
 
 // callEncoder reuses its buffers. The zero value is ready.

@@ -18,6 +18,18 @@ func (r *traceRelease) shareCallers() {
 	}
 }
 
+// readEnvironment notes a call's environment for its engine spans, which can come much later.
+func (s spanRelease) readEnvironment(resource pcommon.Resource, span ptrace.Span) {
+	if s.span.role() != attr.RoleCall {
+		return
+	}
+	key, value := attr.EnvironmentOf(resource, span)
+	if key != attr.Environment {
+		key = attr.Deployment
+	}
+	s.call.EnvironmentKey, s.call.Environment = key, sighting.Clip(value)
+}
+
 func (s spanRelease) rewrite(span ptrace.Span, continued bool) {
 	attrs := span.Attributes()
 	if continued {
@@ -29,6 +41,9 @@ func (s spanRelease) rewrite(span ptrace.Span, continued bool) {
 	s.call.Caller.Stamp(attrs)
 	if s.span.role() == attr.RoleEngine {
 		attrs.PutStr(attr.MatchRule, string(s.due.request.Rule))
+	}
+	if s.span.role() == attr.RoleEngine || s.span.kind == kindAuxiliary {
+		attr.PutStr(attrs, s.call.EnvironmentKey, s.call.Environment)
 	}
 	if s.moves {
 		attrs.PutStr(attr.OriginalTraceID, span.TraceID().String())

@@ -11,8 +11,8 @@ import (
 
 // mustBeSeen reports whether the span could sway the sampler in a way that the index does not record.
 func mustBeSeen(span ptrace.Span) bool {
-	for key := range span.Attributes().All() {
-		if strings.HasPrefix(key, attr.CallPrefix) {
+	for key, value := range span.Attributes().All() {
+		if strings.HasPrefix(key, attr.CallPrefix) || attr.MarksFailure(span, key, value) || attr.MarksExperiment(key, value) {
 			return true
 		}
 	}

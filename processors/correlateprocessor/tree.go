@@ -10,7 +10,7 @@ import (
 type spanTree struct {
 	spans   map[pcommon.SpanID]*heldSpan
 	anchors map[pcommon.SpanID]anchor
-	// busy are the calls that are not due yet, and the gateway spans above them.
+	// busy are the calls that are not due yet, and the spans right above them.
 	busy map[pcommon.SpanID]bool
 	// around are the spans above the calls that have left or are leaving.
 	around map[pcommon.SpanID]bool
@@ -62,8 +62,13 @@ func (p *planner) treeOf(trace *heldTrace) *spanTree {
 	for _, span := range trace.spans {
 		if span.role() == attr.RoleCall && span.stage != stagePlanned {
 			tree.busy[span.id] = true
-			if parent := tree.spans[span.parent]; parent != nil && parent.role() == attr.RoleGateway {
-				tree.busy[parent.id] = true
+			above := tree.spans[span.parent]
+			if above != nil && above.role() == attr.RoleGateway {
+				tree.busy[above.id], above = true, tree.spans[above.parent]
+			}
+			// The application's span for this call must not leave with another one: it has the prompt, and the tokens once more.
+			if above != nil && above.kind == kindOther && above.sighting == nil && !tree.around[above.id] {
+				tree.busy[above.id] = true
 			}
 		}
 	}
@@ -97,9 +102,10 @@ func (tree *spanTree) climb(span *heldSpan) (found anchor, top *heldSpan, busy b
 
 // planRest releases the spans that are no call's own. A gateway span waits for
 // the very call that it hangs from, which may yet turn out slow. An
-// application's span goes with any call of its trace.
+// application's span goes with any call of its trace, or else after its root.
 func (p *planner) planRest(trace *heldTrace) {
 	var tree *spanTree
+	var state *traceState
 	trace.revisit = p.now.Add(p.config.MaxCallDuration)
 	for _, span := range trace.spans {
 		if span.stage == stagePlanned || span.role() == attr.RoleCall || span.role() == attr.RoleEngine {
@@ -117,6 +123,15 @@ func (p *planner) planRest(trace *heldTrace) {
 			due = leaving || p.waited(span, p.config.Grace)
 		case top.server(): // the request has ended without a call: it was refused
 			due = p.waited(top, p.config.Grace)
+		case span.kind != kindAuxiliary:
+			if state == nil {
+				state = p.stateOf(trace, tree)
+			}
+			if isRoot := top.kind == kindRoot || top.parent.IsEmpty(); isRoot || (state.ended && span.role() == attr.RoleOther) {
+				// Nothing announces an engine span's leaving for another trace, so this is looked at again.
+				due = !state.serving && p.waited(top, p.config.Grace)
+				trace.revisitBy(p.now.Add(p.config.Grace))
+			}
 		}
 		if !due && !p.overdue(span) {
 			p.revisitFor(span, top)
@@ -132,6 +147,32 @@ func (p *planner) planRest(trace *heldTrace) {
 	}
 }
 
+// traceState says how far a trace is from which no call has left.
+type traceState struct {
+	// ended is set a grace after the application's root came, and serving while a request in the trace may yet be a call.
+	ended, serving bool
+}
+
+// endedKey stands among the released spans for an application's root, so that later spans need not wait for it.
+func endedKey(trace pcommon.TraceID) spanKey { return spanKey(traceKey(trace)) }
+
+func (p *planner) stateOf(trace *heldTrace, tree *spanTree) *traceState {
+	state := &traceState{ended: p.seen.has(endedKey(trace.id))}
+	for _, span := range trace.spans {
+		switch role := span.role(); {
+		case role == attr.RoleOther:
+			state.ended = state.ended || (span.kind == kindRoot && span.parent.IsEmpty() && p.waited(span, p.config.Grace))
+		case span.stage == stagePlanned:
+		case role == attr.RoleCall, role == attr.RoleEngine:
+			state.serving = true
+		default:
+			_, top, _ := tree.climb(span)
+			state.serving = state.serving || (!top.server() && !top.parent.IsEmpty()) || !p.waited(top, p.config.Grace)
+		}
+	}
+	return state
+}
+
 // besideCall reports whether a note hangs from the request's span and so will never find a
 // parent call. LiteLLM writes it there whenever the call has a span of its own.
 func besideCall(span, top *heldSpan, found anchor) bool {
@@ -143,7 +184,5 @@ func (p *planner) revisitFor(span, top *heldSpan) {
 	if !p.waited(span, p.config.Grace) || !p.waited(top, p.config.Grace) {
 		next = p.now
 	}
-	if next.Before(span.trace.revisit) {
-		span.trace.revisit = next
-	}
+	span.trace.revisitBy(next)
 }

@@ -103,6 +103,10 @@ func price(tariff *pricing.Tariff, span ptrace.Span) pricing.State {
 	}
 	attrs.Remove(attr.CallWork)
 	charge := tariff.PriceRequest(request)
+	// Only now, so that the price stays the ledger's.
+	if request.Model == "" && attr.RoleOf(span) == attr.RoleEngine {
+		attr.PutStr(attrs, attr.Model, modelOf(tariff, engine, ended))
+	}
 
 	switch {
 	case attr.Str(attrs, attr.UsageSource) == string(match.UsageNone):

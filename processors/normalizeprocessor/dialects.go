@@ -29,6 +29,7 @@ const (
 	tags
 	keyTags
 	completionStart
+	traceMetadata
 	// The entries of callerPaths are numbered from here.
 	firstCallerField
 	fieldCount = firstCallerField + field(len(callerPaths))
@@ -75,6 +76,7 @@ var gatewayPaths = [fieldCount][]string{
 	tags:            {attr.Tags, "metadata.requester_metadata/tags", header("x-litellm-tags")},
 	keyTags:         {"metadata.user_api_key_auth_metadata/tags"},
 	completionStart: {"langfuse.observation.completion_start_time"},
+	traceMetadata:   {attr.TraceMetadata, "metadata.requester_metadata/trace_metadata", header("langfuse_trace_metadata")},
 }
 
 // callerPaths continues gatewayPaths with the caller's text dimensions, each under its canonical attribute.

@@ -16,6 +16,7 @@ import (
 	"github.com/gputoll/gputoll/internal/model/calltype"
 	"github.com/gputoll/gputoll/internal/model/engine"
 	"github.com/gputoll/gputoll/internal/model/sighting"
+	"github.com/gputoll/gputoll/processors/normalizeprocessor/internal/pyrepr"
 )
 
 func normalizeTraces(_ context.Context, td ptrace.Traces) (ptrace.Traces, error) {
@@ -197,6 +198,10 @@ func (f *facts) putCaller(attrs pcommon.Map) {
 			f.text[from] = sighting.HashedKey(f.text[from])
 		}
 		f.put(attrs, text.key, from)
+	}
+	if dict := f.text[traceMetadata]; dict != "" {
+		attrs.Remove(attr.TraceMetadata)
+		putTraceMetadata(attrs, attr.TraceMetadata, pyrepr.Value(dict), maxTraceMetadata)
 	}
 	attrs.Remove(attr.Tags)
 	attr.PutStrings(attrs, attr.Tags, sighting.CleanTags(slices.DeleteFunc(append(f.tags, f.keyTags...), calltype.IsAutomaticTag)))

@@ -112,6 +112,8 @@ func (f *facts) readNested(parent *place, dict pyrepr.Value) {
 			f.readNested(node, value)
 		case node.field == tags:
 			f.offerTags(node, listOf(value))
+		case node.field == traceMetadata && value.Text() == "":
+			f.offer(node, string(value), true)
 		case node.field == keyTags:
 			f.keyTags = listOf(value)
 		default:

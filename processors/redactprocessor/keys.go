@@ -83,6 +83,10 @@ func classOf(key string, role attr.Role) class {
 	if role == attr.RoleCall && hasAnyPrefix(key, []string{"gen_ai.prompt.", "gen_ai.completion."}) {
 		return content
 	}
+	// A client's trace_metadata is free text.
+	if strings.HasPrefix(key, attr.TraceMetadata+".") && !isSecretKey(key) {
+		return content
+	}
 	return unlisted
 }
 

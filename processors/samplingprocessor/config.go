@@ -16,6 +16,8 @@ type Config struct {
 	Slow Limits `mapstructure:"slow"`
 	// Models overrides Slow for the first entry whose glob fits the served or the public name.
 	Models []ModelLimits `mapstructure:"models"`
+	// KeepBackground leaves to the baseline the traces in which the gateway or an engine serves no request and nothing fails.
+	KeepBackground bool `mapstructure:"keep_background"`
 	// Directory keeps the list of kept traces across restarts. When empty, it is in memory only.
 	Directory string `mapstructure:"directory"`
 	// KeptTraces is how many kept traces are remembered, at about 50 bytes each.

@@ -9,9 +9,9 @@ status:
 
 attributes:
   decision:
-    description: Why the spans were kept, or "dropped".
+    description: Why the spans were kept, or why not, which is "dropped" or "background".
     type: string
-    enum: [failed, retried, duration, time_to_first_token, time_per_output_token, queue, baseline, trace_kept, dropped]
+    enum: [failed, retried, duration, time_to_first_token, time_per_output_token, queue, experiment, baseline, trace_kept, dropped, background]
 
 telemetry:
   metrics:

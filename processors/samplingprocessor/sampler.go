@@ -34,6 +34,13 @@ type verdict struct {
 	spans     int64
 	continued bool
 	partial   bool
+	// follows is set when earlier spans of the trace were passed on.
+	follows bool
+	makeup  makeup
+}
+
+func (v *verdict) keeps() bool {
+	return v.reason != sampling.Dropped && v.reason != sampling.Background
 }
 
 // Capabilities leaves MutatesData unset: see attr.Writable.
@@ -55,9 +62,12 @@ func (s *sampler) ConsumeTraces(ctx context.Context, td ptrace.Traces) error {
 	screen.Offer(ctx, s)
 	td = attr.Writable(td)
 	verdicts := s.judge(td)
+	if !s.config.KeepBackground {
+		dropBackground(td, verdicts)
+	}
 	var kept []keptTrace
 	for id, v := range verdicts {
-		if v.reason != sampling.Dropped {
+		if v.keeps() {
 			kept = append(kept, keptTrace{id, v.partial})
 		}
 	}
@@ -102,8 +112,13 @@ func (s *sampler) judge(td ptrace.Traces) map[pcommon.TraceID]*verdict {
 			if own != sampling.Dropped {
 				attrs.PutStr(attr.SamplingReason, string(own))
 			}
-		} else if span.Status().Code() == ptrace.StatusCodeError {
+		} else if attr.Failed(span) {
 			v.reason = sampling.Stronger(v.reason, sampling.ReasonFailed)
+		}
+		for key, value := range attrs.All() {
+			if attr.MarksExperiment(key, value) {
+				v.reason = sampling.Stronger(v.reason, sampling.ReasonExperiment)
+			}
 		}
 	}
 	for id, v := range verdicts {
@@ -111,10 +126,11 @@ func (s *sampler) judge(td ptrace.Traces) map[pcommon.TraceID]*verdict {
 			v.reason = sampling.Stronger(v.reason, v.baseline)
 		}
 		if partial, kept := s.kept.lookUp(id); kept {
-			v.reason, v.partial = sampling.Stronger(v.reason, sampling.ReasonTraceKept), partial
+			v.reason, v.partial, v.follows = sampling.Stronger(v.reason, sampling.ReasonTraceKept), partial, true
 		} else {
 			// Earlier spans that the baseline keeps were kept, even if the trace has been forgotten since.
 			v.partial = v.continued && v.baseline == sampling.Dropped
+			v.follows = v.continued && !v.partial
 		}
 	}
 	return verdicts
@@ -122,11 +138,13 @@ func (s *sampler) judge(td ptrace.Traces) map[pcommon.TraceID]*verdict {
 
 // apply marks a span that is kept and reports whether it is.
 func (v *verdict) apply(span ptrace.Span) bool {
-	if v.reason == sampling.Dropped {
+	if !v.keeps() {
 		return false
 	}
 	attrs := span.Attributes()
-	attrs.Remove(attr.TraceContinued)
+	if attrs.Remove(attr.TraceContinued); v.follows {
+		attrs.PutBool(attr.TraceContinued, true)
+	}
 	if attr.Str(attrs, attr.SamplingReason) == "" {
 		attrs.PutStr(attr.SamplingReason, string(v.reason))
 	}

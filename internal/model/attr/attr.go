@@ -114,7 +114,7 @@ const (
 	OriginalTraceID  = "gputoll.match.original_trace_id"
 	OriginalParentID = "gputoll.match.original_parent_id"
 
-	// TraceContinued marks spans of a trace that had spans released earlier.
+	// TraceContinued marks spans of a trace that had spans released earlier. The sampler leaves it only if it passed some on.
 	TraceContinued = "gputoll.trace.continued"
 )
 

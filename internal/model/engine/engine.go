@@ -24,6 +24,8 @@ type Engine struct {
 	HexDigits int
 	// UnrelatedChoices is set when each choice of a call has an id of its own, beside one request that only fills the cache.
 	UnrelatedChoices bool
+	// StartUpOnly is set when all its spans but those of requests are from its start-up.
+	StartUpOnly bool
 	// Providers are LiteLLM's for this engine alone.
 	Providers []string
 	Metrics   Metrics
@@ -37,7 +39,7 @@ var All = []*Engine{
 		PartPrefixes:    []string{"cmpl-", "embd-", "pool-", "score-", "rerank-", "classify-", ResponsePrefix, "transcribe-", "translate-"},
 		CountedPrefixes: []string{"cmpl-", "embd-", ResponsePrefix}, UncountedPrefixes: []string{"transcribe-", "translate-"},
 		Providers: []string{"hosted_vllm", "vllm"},
-		Metrics:   vllmMetrics,
+		Metrics:   vllmMetrics, StartUpOnly: true,
 	},
 	{Name: "SGLang", Dialect: "sglang", Scopes: []string{"sglang"}, HexDigits: 32, UnrelatedChoices: true, Metrics: sglangMetrics},
 	// A router reports no tokens. Its spans stand above those of the engines.
@@ -78,6 +80,11 @@ func OfScope(scope string) *Engine {
 // HasUnrelatedChoices reports whether the engine of a dialect gives each choice an id of its own.
 func HasUnrelatedChoices(dialect string) bool {
 	return find(func(e *Engine) bool { return e.UnrelatedChoices && e.Dialect == dialect }) != nil
+}
+
+// OnlyStartsUp reports whether a dialect's spans that report no request belong to none.
+func OnlyStartsUp(dialect string) bool {
+	return find(func(e *Engine) bool { return e.StartUpOnly && e.Dialect == dialect }) != nil
 }
 
 // NamesRequests reports whether an engine gives whole requests ids like this one.

@@ -13,14 +13,17 @@ const (
 	ReasonFirstToken Reason = "time_to_first_token"
 	ReasonPerToken   Reason = "time_per_output_token" //nolint:gosec // a model's token, not a credential
 	ReasonQueue      Reason = "queue"
+	ReasonExperiment Reason = "experiment"
 	ReasonBaseline   Reason = "baseline"
 	ReasonTraceKept  Reason = "trace_kept"
 	Dropped          Reason = "dropped"
+	// Background drops a trace that serves no request, whatever the baseline.
+	Background Reason = "background"
 )
 
 // byWeight orders the reasons from the most telling.
 var byWeight = []Reason{
-	ReasonRetried, ReasonFailed, ReasonQueue, ReasonFirstToken, ReasonPerToken, ReasonDuration, ReasonBaseline, ReasonTraceKept, Dropped,
+	ReasonRetried, ReasonFailed, ReasonQueue, ReasonFirstToken, ReasonPerToken, ReasonDuration, ReasonExperiment, ReasonBaseline, ReasonTraceKept, Dropped,
 }
 
 // Stronger returns the more telling of two reasons.

@@ -67,7 +67,7 @@ func pipelineConfig(cfg *config.Config, service costService) section {
 			"max_bytes":         int64(correlate.MaxBytes), "max_memory_bytes": int64(correlate.MaxMemoryBytes),
 			"min_free_bytes": int64(cfg.Queues.MinFreeBytes), "sampler_follows": true,
 		}
-		processors["llm_tail_sampling"] = tailSampling(cfg.SamplingPolicy(), in("sampling"))
+		processors["llm_tail_sampling"] = tailSampling(cfg, in("sampling"))
 		processors["llm_cost"] = section{"endpoint": service.endpoint, "token": text(service.token), "directory": in("rates")}
 		exporters["langfuse"] = langfuse(cfg, queue(cfg.Queues.LangfuseBytes))
 		connectors["forward"], intake["exporters"] = section{}, []any{"llm_usage", "forward"}
@@ -130,6 +130,7 @@ func ingest(cfg *config.Config) section {
 
 func langfuse(cfg *config.Config, queue section) section {
 	exporter := keyPair(cfg.Langfuse)
+	exporter["make_root"] = cfg.Langfuse.MakeRoot
 	exporter["host"], exporter["sending_queue"] = text(cfg.Langfuse.Host), queue
 	exporter["directory"] = text(filepath.Join(cfg.DataDir, "dead-letters"))
 	exporter["dead_letter_bytes"], exporter["min_free_bytes"] = int64(cfg.Queues.DeadLetterBytes), int64(cfg.Queues.MinFreeBytes)
@@ -141,6 +142,7 @@ func langfuse(cfg *config.Config, queue section) section {
 	exporter["projects"] = list(teamsWithLangfuse(cfg), func(team string) section {
 		project := keyPair(cfg.LangfuseFor(team))
 		project["name"], project["teams"], project["host"] = projectName(team), []any{text(team)}, text(cfg.LangfuseFor(team).Host)
+		project["make_root"] = cfg.LangfuseFor(team).MakeRoot
 		return project
 	})
 	return exporter
@@ -168,13 +170,14 @@ func redaction(cfg *config.Config) section {
 	return section{"content": string(cfg.Content), "teams": teams}
 }
 
-func tailSampling(policy sampling.Policy, directory string) section {
-	teams := section{}
+func tailSampling(cfg *config.Config, directory string) section {
+	policy, teams := cfg.SamplingPolicy(), section{}
 	for id, baseline := range policy.Teams {
 		teams[id] = baseline
 	}
 	return section{
 		"directory": directory, "baseline": policy.Baseline, "teams": teams, "slow": limits(policy.Slow),
+		"keep_background": cfg.Sampling.KeepBackground,
 		"models": list(policy.Models, func(m sampling.ModelLimits) section {
 			return section{"model": text(m.Model), "slow": limits(m.Slow)}
 		}),
