@@ -1,6 +1,7 @@
 package langfusetest
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -42,9 +43,28 @@ func contentOf(span ptrace.Span) (input, output string) {
 func messages(attrs pcommon.Map) [2]string {
 	input := first(attrs, "gen_ai.input.messages")
 	if input != "" {
-		input = first(attrs, "gen_ai.system_instructions") + input
+		input = withInstructions(first(attrs, "gen_ai.system_instructions"), input)
 	}
 	return [2]string{input, first(attrs, "gen_ai.output.messages")}
+}
+
+// withInstructions puts a system message in front of a list of messages.
+func withInstructions(instructions, input string) string {
+	var list []json.RawMessage
+	if instructions == "" || json.Unmarshal([]byte(input), &list) != nil {
+		return instructions + input
+	}
+	var parts []struct{ Content string }
+	if json.Unmarshal([]byte(instructions), &parts) == nil {
+		texts := make([]string, len(parts))
+		for i, part := range parts {
+			texts[i] = part.Content
+		}
+		instructions = strings.Join(texts, "\n")
+	}
+	text, _ := json.Marshal(instructions) // neither can fail
+	all, _ := json.Marshal(slices.Insert(list, 0, json.RawMessage(`{"role":"system","content":`+string(text)+`}`)))
+	return string(all)
 }
 
 func operationDetails(span ptrace.Span) [2]string {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 )
 
@@ -20,7 +21,9 @@ func row(t *testing.T, a attrs) Observation {
 	span := ptrace.NewSpan()
 	span.SetName("root")
 	require.NoError(t, span.Attributes().FromRaw(a))
-	return observe(span)
+	o := observe(span, pcommon.NewMap())
+	o.derive(estimateTokens)
+	return o
 }
 
 func TestUsage(t *testing.T) {
@@ -56,7 +59,7 @@ func TestCost(t *testing.T) {
 		"map[cached:2 input:1]":         {costDetails: `{"input":1,"cached":2}`},
 		"map[total:0.000000000001]":     {costDetails: `{"total":0.0000000000019}`},
 		"map[total:0.5]":                {"gen_ai.usage.cost": 0.5, "llm.cost.total": 9.0},
-		"map[]":                         {costDetails: `{"total":"1"}`, "gen_ai.cost.total_cost": 1.0},
+		"map[]":                         {costDetails: `{"total":"one"}`, "gen_ai.cost.total_cost": 1.0},
 	} {
 		assert.Equal(t, want, fmt.Sprint(row(t, a).Cost))
 	}

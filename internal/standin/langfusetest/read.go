@@ -42,40 +42,61 @@ type basicFields struct {
 	StatusMessage string `json:"statusMessage"`
 	User          string `json:"userId"`
 	Session       string `json:"sessionId"`
+	Version       string `json:"version"`
+	Environment   string `json:"environment"`
+	IsRoot        bool   `json:"isRootObservation"`
 }
 
 type modelFields struct {
-	Model string `json:"providedModelName"`
+	Model      string         `json:"model"`
+	Parameters map[string]any `json:"modelParameters"`
 }
 
 type usageFields struct {
 	Usage     map[string]int64       `json:"usageDetails"`
 	Cost      map[string]json.Number `json:"costDetails"`
 	TotalCost json.Number            `json:"totalCost"`
+	Input     int64                  `json:"inputUsage"`
+	Output    int64                  `json:"outputUsage"`
+	Total     int64                  `json:"totalUsage"`
 }
 
-type refusal struct {
-	Message string `json:"message"`
+// ProjectsPath names the project of a key pair.
+const ProjectsPath = "/api/public/projects"
+
+func (s *Server) read(w http.ResponseWriter, r *http.Request, handle func(Project) answer) {
+	s.mu.Lock()
+	project, refused := s.authenticate(r)
+	s.mu.Unlock()
+	if refused != nil {
+		refused.write(w)
+		return
+	}
+	handle(project).write(w)
+}
+
+func (s *Server) listProjects(w http.ResponseWriter, r *http.Request) {
+	type named struct {
+		ID   string `json:"id"`
+		Name string `json:"name"`
+	}
+	type project struct {
+		named
+		Organization named    `json:"organization"`
+		Metadata     struct{} `json:"metadata"`
+	}
+	s.read(w, r, func(p Project) answer {
+		return answer{status: http.StatusOK, body: map[string][]project{"data": {{named: named{p.ID(), p.ID()}, Organization: named{"org", "org"}}}}}
+	})
 }
 
 func (s *Server) listObservations(w http.ResponseWriter, r *http.Request) {
-	public, secret, _ := r.BasicAuth()
-	s.mu.Lock()
-	known := slices.Contains(s.projects, Project{public, secret})
-	s.mu.Unlock()
-
-	w.Header().Set("Content-Type", "application/json")
-	answer := json.NewEncoder(w) // fails only when the client has gone
-	switch page, valid := pageOf(s.Observations(), public, r.URL.Query()); {
-	case !known:
-		w.WriteHeader(http.StatusUnauthorized)
-		_ = answer.Encode(refusal{"Invalid credentials"})
-	case !valid:
-		w.WriteHeader(http.StatusBadRequest)
-		_ = answer.Encode(refusal{"Invalid request data"})
-	default:
-		_ = answer.Encode(page)
-	}
+	s.read(w, r, func(p Project) answer {
+		if page, valid := pageOf(s.Observations(), p.PublicKey, r.URL.Query()); valid {
+			return answer{status: http.StatusOK, body: page}
+		}
+		return refusal(http.StatusBadRequest, "Invalid request data")
+	})
 }
 
 func pageOf(rows []Observation, project string, query url.Values) (page observationsPage, valid bool) {
@@ -100,18 +121,19 @@ func pageOf(rows []Observation, project string, query url.Values) (page observat
 }
 
 func listed(o Observation, groups []string) listedObservation {
-	row := listedObservation{ID: o.ID, TraceID: o.TraceID, ProjectID: o.Project, Type: o.Type, Start: o.Start, End: o.End}
+	row := listedObservation{ID: o.ID, TraceID: o.TraceID, ProjectID: Project{PublicKey: o.Project}.ID(), Type: o.Type, Start: o.Start, End: o.End}
 	if o.ParentID != "" {
 		row.ParentID = &o.ParentID
 	}
 	if slices.Contains(groups, "basic") {
-		row.basicFields = &basicFields{o.Name, o.Level, o.StatusMessage, o.User, o.Session}
+		row.basicFields = &basicFields{o.Name, o.Level, o.StatusMessage, o.User, o.Session, o.Version, o.Environment, o.IsRoot()}
 	}
 	if slices.Contains(groups, "model") {
-		row.modelFields = &modelFields{o.Model}
+		row.modelFields = &modelFields{o.Model, o.ModelParameters}
 	}
 	if slices.Contains(groups, "usage") {
 		row.usageFields = &usageFields{Usage: o.Usage, Cost: map[string]json.Number{}, TotalCost: json.Number(o.Cost["total"].String())}
+		row.Input, row.Output, row.Total = o.InputTokens(), o.OutputTokens(), o.Usage["total"]
 		for name, amount := range o.Cost {
 			row.Cost[name] = json.Number(amount.String())
 		}

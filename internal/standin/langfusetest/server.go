@@ -1,11 +1,11 @@
-// Package langfusetest is a stand-in for the OTLP endpoint and the observations API of Langfuse v4, for tests and the demo.
-// It follows the source of Langfuse v4.16.0: it refuses what Langfuse refuses and counts what Langfuse counts.
+// Package langfusetest is a stand-in for the OTLP endpoint, two read routes and the trace links of Langfuse v4, for tests and the demo.
+// It follows the source of Langfuse v4.16.0, and is tested against what that version stored and answered: see testdata/README.md.
 package langfusetest
 
 import (
 	"bytes"
 	"compress/gzip"
-	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -23,6 +23,9 @@ const TracesPath = "/api/public/otel/v1/traces"
 // Project is a key pair that the server accepts.
 type Project struct{ PublicKey, SecretKey string }
 
+// ID is the project's id in links and in the API.
+func (p Project) ID() string { return "project-" + p.PublicKey }
+
 // Server is a running stand-in. Its methods are safe for concurrent use.
 type Server struct {
 	// URL is the base URL, without a path.
@@ -37,6 +40,7 @@ type Server struct {
 	statuses     []int
 	script       []failure
 	bodyLimit    int
+	oldTables    bool
 }
 
 // failure answers the next requests with a status. Status 0 lets them through.
@@ -48,13 +52,13 @@ type failure struct {
 // New starts a server on a free loopback port.
 func New(projects ...Project) *Server {
 	s := &Server{projects: slices.Clone(projects)}
-	s.http = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodGet && r.URL.Path == ObservationsPath {
-			s.listObservations(w, r)
-		} else {
-			s.serve(w, r)
-		}
-	}))
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+ObservationsPath, s.listObservations)
+	mux.HandleFunc("GET "+ProjectsPath, s.listProjects)
+	mux.HandleFunc("GET /project/{project}/traces/{trace}", s.tracePage)
+	mux.HandleFunc("GET /trace/{trace}", s.oldLink)
+	mux.HandleFunc("/", s.serve)
+	s.http = httptest.NewServer(mux)
 	s.URL = s.http.URL
 	return s
 }
@@ -83,7 +87,7 @@ func (s *Server) Raw() []byte {
 	return slices.Clone(s.raw)
 }
 
-// Statuses returns the status of every answer so far, except those of ObservationsPath.
+// Statuses returns the status of every answer so far, except those of the read routes and links.
 func (s *Server) Statuses() []int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -120,59 +124,66 @@ func (s *Server) SetBodyLimit(n int) {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	status, problem := http.StatusBadRequest, "Failed to read request body"
+	got := badRequest("Failed to read request body")
 	body, err := io.ReadAll(r.Body)
 	s.mu.Lock()
 	if err == nil {
-		status, problem = s.ingest(w.Header(), r, body)
+		got = s.ingest(r, body)
 	}
-	s.statuses = append(s.statuses, status)
+	s.statuses = append(s.statuses, got.status)
 	s.mu.Unlock()
-
-	var answer struct {
-		Error   string `json:"error,omitempty"`
-		Message string `json:"message,omitempty"`
-	}
-	if status == http.StatusBadRequest {
-		answer.Error = problem
-	} else {
-		answer.Message = problem
-	}
-	// Langfuse answers in JSON even to protobuf.
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(answer) // fails only when the client has gone
+	got.write(w)
 }
 
-func (s *Server) ingest(answer http.Header, r *http.Request, body []byte) (status int, problem string) {
+// authenticate goes by the secret key, as Langfuse does. The caller holds the lock.
+func (s *Server) authenticate(r *http.Request) (Project, *answer) {
+	if r.Header.Get("Authorization") == "" {
+		return Project{}, new(refusal(http.StatusUnauthorized, "No authorization header"))
+	}
 	public, secret, _ := r.BasicAuth()
+	if pair := (Project{public, secret}); slices.Contains(s.projects, pair) { // tests may give two projects one secret
+		return pair, nil
+	}
+	if i := slices.IndexFunc(s.projects, func(p Project) bool { return p.SecretKey == secret }); i >= 0 {
+		return s.projects[i], nil
+	}
+	return Project{}, new(refusal(http.StatusUnauthorized, "Invalid credentials. Confirm that you've configured the correct host."))
+}
+
+func (s *Server) ingest(r *http.Request, body []byte) answer {
+	project, refused := s.authenticate(r)
 	switch {
 	case s.bodyLimit > 0 && len(body) > s.bodyLimit:
-		return http.StatusRequestEntityTooLarge, "Request Entity Too Large"
+		return refusal(http.StatusRequestEntityTooLarge, "Request Entity Too Large")
 	case r.URL.Path != TracesPath:
-		return http.StatusNotFound, "Not Found"
+		return refusal(http.StatusNotFound, "Not Found")
 	case r.Method != http.MethodPost:
-		return http.StatusMethodNotAllowed, "Method not allowed"
-	case !slices.Contains(s.projects, Project{public, secret}):
-		return http.StatusUnauthorized, "Invalid credentials"
+		return answer{status: http.StatusMethodNotAllowed, body: problem{Message: "Method not allowed", Error: "MethodNotAllowedError"}}
+	case refused != nil:
+		return *refused
 	}
 	if f := s.nextFailure(); f.status != 0 {
-		if f.retryAfter != "" {
-			answer.Set("Retry-After", f.retryAfter)
+		return f.answer()
+	}
+	td, plain, fault := decode(r.Header, body)
+	if fault != "" {
+		return badRequest(fault)
+	}
+	if td.ResourceSpans().Len() == 0 {
+		return answer{status: http.StatusOK, body: struct{}{}}
+	}
+	if text := r.Header.Get("X-Langfuse-Ingestion-Version"); text != "" {
+		if version, err := strconv.Atoi(text); err != nil || version > 4 {
+			return badRequest(fmt.Sprintf(`Unsupported x-langfuse-ingestion-version: %q. Maximum supported: "4".`, text))
 		}
-		return f.status, http.StatusText(f.status)
 	}
-	td, plain, problem := decode(r.Header, body)
-	if problem != "" {
-		return http.StatusBadRequest, problem
-	}
-	rows, ok := convert(public, td)
-	if !ok {
-		return http.StatusBadRequest, "Invalid OTLP trace export: a span has no usable trace or span id"
+	rows, invalid := convert(project.PublicKey, td, estimateTokens)
+	if invalid > 0 {
+		return badRequest(fmt.Sprintf("Invalid OTLP trace export: %d of %d span(s) cannot be processed", invalid, td.SpanCount()))
 	}
 	s.observations = append(s.observations, rows...)
 	s.raw = append(s.raw, plain...)
-	return http.StatusOK, ""
+	return answer{status: http.StatusOK, body: job{Name: "otel-ingestion-job", ID: strconv.Itoa(len(s.statuses))}}
 }
 
 func (s *Server) nextFailure() failure {
@@ -186,12 +197,7 @@ func (s *Server) nextFailure() failure {
 	return next
 }
 
-func decode(header http.Header, body []byte) (td ptrace.Traces, plain []byte, problem string) {
-	if text := header.Get("X-Langfuse-Ingestion-Version"); text != "" {
-		if version, err := strconv.Atoi(text); err != nil || version > 4 {
-			return td, nil, "Unsupported x-langfuse-ingestion-version: " + text
-		}
-	}
+func decode(header http.Header, body []byte) (td ptrace.Traces, plain []byte, fault string) {
 	// Any other encoding is left as it is, and so fails to parse.
 	if strings.Contains(header.Get("Content-Encoding"), "gzip") {
 		reader, err := gzip.NewReader(bytes.NewReader(body))
@@ -205,15 +211,15 @@ func decode(header http.Header, body []byte) (td ptrace.Traces, plain []byte, pr
 	var unmarshaler ptrace.Unmarshaler
 	switch kind := strings.ToLower(header.Get("Content-Type")); {
 	case strings.Contains(kind, "application/x-protobuf"):
-		unmarshaler, problem = &ptrace.ProtoUnmarshaler{}, "Failed to parse OTel Protobuf Trace"
+		unmarshaler, fault = &ptrace.ProtoUnmarshaler{}, "Failed to parse OTel Protobuf Trace"
 	case strings.Contains(kind, "application/json"):
-		unmarshaler, problem = &ptrace.JSONUnmarshaler{}, "Failed to parse OTel JSON Trace"
+		unmarshaler, fault = &ptrace.JSONUnmarshaler{}, "Failed to parse OTel JSON Trace"
 	default:
 		return td, nil, "Invalid content type"
 	}
 	td, err := unmarshaler.UnmarshalTraces(body)
 	if err != nil {
-		return td, nil, problem
+		return td, nil, fault
 	}
 	return td, body, ""
 }

@@ -33,7 +33,7 @@ func post(t *testing.T, s *Server, change func(*http.Request), ids ...byte) (int
 	response, err := http.DefaultClient.Do(request)
 	require.NoError(t, err)
 	require.NoError(t, response.Body.Close())
-	assert.Equal(t, "application/json", response.Header.Get("Content-Type"))
+	assert.Equal(t, "application/json; charset=utf-8", response.Header.Get("Content-Type"))
 	return response.StatusCode, response.Header
 }
 
@@ -52,15 +52,15 @@ func TestRefusals(t *testing.T) {
 		change func(*http.Request)
 		status int
 	}{
-		"path":                     {func(r *http.Request) { r.URL.Path = "/v1/traces" }, 404},
-		"method":                   {func(r *http.Request) { r.Method = http.MethodPut }, 405},
-		"another project's secret": {func(r *http.Request) { r.SetBasicAuth("pk", "sk2") }, 401},
-		"bearer":                   {header("Authorization", "Bearer sk"), 401},
-		"content type":             {header("Content-Type", "text/plain"), 400},
-		"not JSON":                 {header("Content-Type", "application/json"), 400},
-		"not gzip":                 {header("Content-Encoding", "gzip"), 400},
-		"version 5":                {header("X-Langfuse-Ingestion-Version", "5"), 400},
-		"version v4":               {header("X-Langfuse-Ingestion-Version", "v4"), 400},
+		"path":           {func(r *http.Request) { r.URL.Path = "/v1/traces" }, 404},
+		"method":         {func(r *http.Request) { r.Method = http.MethodPut }, 405},
+		"unknown secret": {func(r *http.Request) { r.SetBasicAuth("pk", "sk3") }, 401},
+		"bearer":         {header("Authorization", "Bearer sk"), 401},
+		"content type":   {header("Content-Type", "text/plain"), 400},
+		"not JSON":       {header("Content-Type", "application/json"), 400},
+		"not gzip":       {header("Content-Encoding", "gzip"), 400},
+		"version 5":      {header("X-Langfuse-Ingestion-Version", "5"), 400},
+		"version v4":     {header("X-Langfuse-Ingestion-Version", "v4"), 400},
 	} {
 		status, _ := post(t, s, tt.change, 1)
 		assert.Equal(t, tt.status, status, name)

@@ -2,7 +2,6 @@ package langfusetest
 
 import (
 	"encoding/json"
-	"math"
 	"strings"
 
 	"github.com/shopspring/decimal"
@@ -24,14 +23,14 @@ func details(attrs pcommon.Map, key string) (numbers, bool) {
 	return found, true
 }
 
-// read names the members of a nested object "outer.inner". Quoted numbers do not count.
+// read names the members of a nested object "outer.inner".
 func (n numbers) read(prefix string, object []byte) {
 	var members map[string]json.RawMessage
 	if json.Unmarshal(object, &members) != nil {
 		return
 	}
 	for name, raw := range members {
-		if number, err := decimal.NewFromString(string(raw)); err == nil {
+		if number, err := decimal.NewFromString(strings.Trim(string(raw), `"`)); err == nil {
 			n[prefix+name] = number
 		} else if prefix == "" {
 			n.read(name+".", raw)
@@ -41,21 +40,11 @@ func (n numbers) read(prefix string, object []byte) {
 
 type buckets map[string]int64
 
-func usageOf(attrs pcommon.Map) map[string]int64 {
-	var usage buckets
+func usageOf(attrs pcommon.Map) buckets {
 	if sent, ok := details(attrs, "langfuse.observation.usage_details"); ok {
-		usage = explicitUsage(sent)
-	} else {
-		usage = genericUsage(attrs)
+		return explicitUsage(sent)
 	}
-	if _, has := usage["total"]; !has && len(usage) > 0 {
-		var total int64
-		for _, n := range usage {
-			total += n
-		}
-		usage["total"] = total
-	}
-	return usage
+	return genericUsage(attrs)
 }
 
 // explicitUsage subtracts nothing, unless the object has one of OpenAI's two shapes.
@@ -147,16 +136,11 @@ func genericUsage(attrs pcommon.Map) buckets {
 }
 
 func numberOf(value pcommon.Value) (decimal.Decimal, bool) {
-	switch {
-	case value.Type() == pcommon.ValueTypeInt:
-		return decimal.NewFromInt(value.Int()), true
-	case value.Type() == pcommon.ValueTypeDouble && !math.IsNaN(value.Double()) && !math.IsInf(value.Double(), 0):
-		return decimal.NewFromFloat(value.Double()), true
-	}
-	return decimal.Zero, false
+	number, err := decimal.NewFromString(value.AsString())
+	return number, err == nil
 }
 
-func costOf(attrs pcommon.Map) map[string]decimal.Decimal {
+func costOf(attrs pcommon.Map) numbers {
 	sent, ok := details(attrs, "langfuse.observation.cost_details")
 	for _, key := range []string{"gen_ai.usage.cost", "llm.cost.total"} {
 		if value, has := attrs.Get(key); has && !ok {
@@ -166,15 +150,11 @@ func costOf(attrs pcommon.Map) map[string]decimal.Decimal {
 		}
 	}
 	// The column is Decimal(18,12).
-	cost, limit, derivable := numbers{}, decimal.NewFromInt(1_000_000), true
+	cost, limit := numbers{}, decimal.New(999_999_999_999, -6)
 	for name, amount := range sent {
-		if !amount.IsNegative() && amount.LessThan(limit) && !strings.Contains(name, ".") {
-			cost[name] = amount.Truncate(12)
-			derivable = derivable && (name == "input" || name == "output")
+		if !strings.Contains(name, ".") {
+			cost[name] = decimal.Min(amount, limit).Truncate(12)
 		}
-	}
-	if derivable && len(cost) > 0 {
-		cost["total"] = cost["input"].Add(cost["output"])
 	}
 	return cost
 }
