@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -48,6 +49,8 @@ type setup struct {
 	baseline string
 	// extra is appended to gputoll's configuration. It defaults to testPool.
 	extra string
+	// patience replaces maxCallDuration for gputoll run.
+	patience string
 	// token is what the test's own client sends.
 	token string
 	// data is copied into the data directory before the start.
@@ -113,7 +116,7 @@ listen: {http: %q, otlp_http: %q, otlp_grpc: %q}
 langfuse: {host: %q, public_key: %q, secret_key: %q}
 sampling: {baseline: %s}
 correlate: {grace: %s, max_call_duration: %s}
-%s`, s.dataDir, s.httpAddr, s.otlpHTTP, s.otlpGRPC, s.langfuse.URL, publicKey, secretKey, s.baseline, grace, maxCallDuration, s.extra))
+%s`, s.dataDir, s.httpAddr, s.otlpHTTP, s.otlpGRPC, s.langfuse.URL, publicKey, secretKey, s.baseline, grace, cmp.Or(s.patience, maxCallDuration), s.extra))
 	command := "run"
 	if s.split {
 		command = "serve"

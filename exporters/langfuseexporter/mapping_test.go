@@ -148,7 +148,9 @@ func TestLevels(t *testing.T) {
 		retried, call(3, 0))
 	failed := rows[1]
 	assert.Equal(t, []string{"GENERATION", "ERROR", "out of memory", "acme/m"}, []string{failed.Type, failed.Level, failed.StatusMessage, failed.Model})
-	assertAddsNothing(t, failed)
+	assert.Contains(t, failed.Usage, "total")
+	assert.Zero(t, failed.Usage["total"])
+	assert.Equal(t, map[string]string{"total": "0"}, costs(failed))
 	assert.Equal(t, "WARNING", rows[2].Level)
 	assert.Equal(t, "DEFAULT", rows[3].Level)
 }
@@ -191,7 +193,7 @@ func TestEverySpanCarriesTheCallsLabels(t *testing.T) {
 	for _, row := range observe(t,
 		part(attr.RoleEngine, 3, 2, nil),
 		call(2, 1).with(attrs{attr.Team: "t1", attr.TeamAlias: "Search", attr.KeyOwner: "ada", attr.Session: "s1", attr.Tags: []any{"a"}}),
-		app(1, 99, nil),
+		app(1, 0, nil),
 	) {
 		assert.Equal(t, []string{"app", "ada", "s1"}, []string{row.TraceName, row.User, row.Session})
 		assert.Equal(t, []string{"a"}, row.Tags)
@@ -201,7 +203,8 @@ func TestEverySpanCarriesTheCallsLabels(t *testing.T) {
 
 func TestStragglerDoesNotRenameItsTrace(t *testing.T) {
 	assert.Empty(t, observe(t, part(attr.RoleNote, 2, 1, attrs{attr.TraceContinued: true}))[2].TraceName)
-	assert.Equal(t, "call", observe(t, call(2, 1).with(attrs{attr.TraceContinued: true}))[2].TraceName)
+	assert.Empty(t, observe(t, call(2, 1).with(attrs{attr.TraceFollows: true}))[2].TraceName)
+	assert.Empty(t, observe(t, call(2, 0).with(attrs{attr.TraceFollows: true, attr.KeyOwner: "ada"}))[2].User)
 }
 
 func TestLoopOfParents(t *testing.T) {
@@ -259,7 +262,6 @@ func TestRecordedTrafficShowsContentAndCountsOnlyCalls(t *testing.T) {
 			var output int64
 			for _, row := range r.requireDelivered(server, sent) {
 				output += row.OutputTokens()
-				assert.NotEmpty(t, row.TraceName)
 				if role := attr.Role(attr.Str(row.Attributes, attr.SpanRole)); role != attr.RoleCall {
 					assertAddsNothing(t, row)
 				} else if text := firstText(row.Attributes, observationInput, inputMessages); text != "" {

@@ -15,7 +15,6 @@ import (
 // mapSpan turns canonical attributes into those that Langfuse reads.
 func mapSpan(span ptrace.Span) {
 	attrs, role := span.Attributes(), attr.RoleOf(span)
-	attrs.Remove(attr.TraceContinued)
 	switch {
 	case isGeneration(span):
 		arrangeContent(span, role)

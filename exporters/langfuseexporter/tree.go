@@ -39,7 +39,8 @@ func treesOf(spans []placed) map[pcommon.TraceID]*tree {
 		m := &member{span: p.span, role: attr.RoleOf(p.span), own: labelsOf(attrs)}
 		m.ours = m.role != attr.RoleOther || has(attrs, attr.Dialect)
 		m.readEnvironment(p.resource.Resource())
-		t.members, t.continued = append(t.members, m), attr.Bool(attrs, attr.TraceContinued) || t.continued
+		t.members = append(t.members, m)
+		t.continued = t.continued || attr.Bool(attrs, attr.TraceFollows) || attr.Bool(attrs, attr.TraceContinued)
 	}
 	for _, t := range trees {
 		t.link()

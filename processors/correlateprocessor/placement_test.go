@@ -89,7 +89,7 @@ func TestNoteBesideItsCallLeavesWithIt(t *testing.T) {
 func TestSpansWithoutACall(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		refused := serverSpan(spantest.Span{Trace: 3, ID: 30}).Failed()
-		r.settle(engine, refused, refused.Child(31, attr.RoleGateway), spantest.Span{Trace: 4, ID: 40})
+		r.settle(engine, refused, refused.Child(31, attr.RoleGateway), spantest.Span{Trace: 4, ID: 40, Parent: 41})
 		assert.Len(t, r.exported, 3, "only the application's span may still get a call")
 		assert.Equal(t, "alone", r.attrs(engine.ID)[attr.MatchRule])
 		r.assertUsage(1, 1000, 500)

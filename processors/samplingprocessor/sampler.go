@@ -143,7 +143,7 @@ func (v *verdict) apply(span ptrace.Span) bool {
 	}
 	attrs := span.Attributes()
 	if attrs.Remove(attr.TraceContinued); v.follows {
-		attrs.PutBool(attr.TraceContinued, true)
+		attrs.PutBool(attr.TraceFollows, true)
 	}
 	if attr.Str(attrs, attr.SamplingReason) == "" {
 		attrs.PutStr(attr.SamplingReason, string(v.reason))

@@ -114,7 +114,7 @@ const (
 	OriginalTraceID  = "gputoll.match.original_trace_id"
 	OriginalParentID = "gputoll.match.original_parent_id"
 
-	// TraceContinued marks spans of a trace that had spans released earlier. The sampler leaves it only if it passed some on.
+	// TraceContinued marks spans of a trace that had spans released earlier.
 	TraceContinued = "gputoll.trace.continued"
 )
 
@@ -122,6 +122,8 @@ const (
 const (
 	SamplingReason = "gputoll.sampling.reason"
 	TracePartial   = "gputoll.trace.partial"
+	// TraceFollows takes the place of TraceContinued when the earlier spans were kept.
+	TraceFollows = "gputoll.trace.follows"
 
 	// ReportedPrefix replaces "gen_ai.usage." on spans that do not own their request's usage.
 	ReportedPrefix = "gputoll.reported."
