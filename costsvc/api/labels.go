@@ -15,7 +15,10 @@ var (
 	requestColumns, usageColumns = csvstream.ColumnsOf[Request](), csvstream.ColumnsOf[UsageRow]()
 	requestFields, usageFields   = csvstream.Names(requestColumns), csvstream.Names(usageColumns)
 
-	requestLabels = requestlog.Where(func(f *requestlog.Field) bool { return f.Dimension && !slices.Contains(requestFields, f.Name) })
+	// The outcome is left out, so that the requests that an earlier release stored read as they did.
+	requestLabels = requestlog.Where(func(f *requestlog.Field) bool {
+		return f.Dimension && f.Name != "outcome" && !slices.Contains(requestFields, f.Name)
+	})
 )
 
 // marshalLabelled writes a struct, which always has fields, and its labels as one object.

@@ -64,7 +64,7 @@ func (p Packed) Unpack() (requests []*match.Request, err error) {
 	}
 	requests, err = wire.Decode[match.Request](data)
 	for _, request := range requests {
-		request.EstimateWork()
+		request.Upgrade()
 	}
 	return requests, err
 }

@@ -91,6 +91,8 @@ func TestPostgres(t *testing.T) {
 			GRANT SELECT (request_id, call_type, api_key, spend, prompt_tokens, completion_tokens, "startTime", "endTime", "completionStartTime",
 				model, model_group, custom_llm_provider, "user", team_id, end_user, cache_hit, request_tags, session_id, status, metadata)
 			ON "LiteLLM_SpendLogs" TO reader`)
+		require.Len(t, all(t, db.DSN("reader")), len(want), "with the grant of an earlier release")
+		db.Exec(t, `GRANT SELECT (api_base) ON "LiteLLM_SpendLogs" TO reader`)
 		require.Equal(t, want, all(t, db.DSN("reader")))
 		db.Exec(t, `REVOKE SELECT (metadata) ON "LiteLLM_SpendLogs" FROM reader`)
 		require.Len(t, all(t, db.DSN("reader")), len(want))

@@ -25,11 +25,11 @@ func isInterrupted(s *sighting.Sighting) bool {
 	return isAbandoned(s) || calltype.IsTimeout(s.ErrorType)
 }
 
-func (c *Call) waste(r *Request) Waste {
+func wasteOf(r *Request, abandoned bool) Waste {
 	switch {
 	case r.Status == StatusFailed && calltype.IsTimeout(r.ErrorType):
 		return TimedOut
-	case c.restsOn(isAbandoned):
+	case abandoned:
 		return Abandoned
 	case r.Status == StatusFailed && (r.Served || r.Tokens.Total() > 0):
 		return FailedAttempt

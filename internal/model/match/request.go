@@ -132,7 +132,7 @@ func (c *Call) Request() *Request {
 	if r.PerToken == 0 && r.Timings.FirstToken > 0 && r.Tokens.Output > 1 && len(c.Engines) == 0 {
 		r.PerToken = max(0, r.Duration()-r.Timings.FirstToken) / time.Duration(r.Tokens.Output-1)
 	}
-	r.Other, r.Waste = c.prefillShare(r), c.waste(r)
+	r.Other, r.Waste = c.prefillShare(r), wasteOf(r, c.restsOn(isAbandoned))
 	c.describeWork(r)
 	return r
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/gputoll/gputoll/internal/model/calltype"
 	"github.com/gputoll/gputoll/internal/model/gputime"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
@@ -53,8 +54,9 @@ func (r *Request) Billable(isPrefill bool) gputime.Usage {
 	return usage
 }
 
-// EstimateWork is for a request that an earlier release stored without it.
-func (r *Request) EstimateWork() {
+// Upgrade estimates what an earlier release did not store.
+func (r *Request) Upgrade() {
+	r.Waste = wasteOf(r, calltype.IsDisconnect(r.ErrorType))
 	if r.Usage != UsageNone && (r.Status == StatusOK || r.Served) {
 		lasted := min(r.Duration(), time.Duration(longestCall))
 		r.Work = gputime.WorkOf(r.Tokens, 1, max(0, lasted-r.Timings.Queue), lasted)
