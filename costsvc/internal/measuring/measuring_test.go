@@ -1,8 +1,12 @@
 package measuring_test
 
 import (
+	"flag"
 	"fmt"
 	"maps"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -203,11 +207,37 @@ func TestWithoutUsableTimesTheCostIsSharedByTokensAndTheFitSaysWhy(t *testing.T)
 	}
 }
 
-// BenchmarkFitADay fits a day with an hour of 1,000 requests/s on 100 replicas, and reports how fair its sample's prices are.
+var traffic = flag.Duration("traffic", time.Hour, "how long the benchmark's traffic lasts")
+
+// watchHeap returns a function that gives the most MiB by which the live heap has grown since.
+func watchHeap() (stop func() float64) {
+	live := func() uint64 {
+		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(sample)
+		return sample[0].Value.Uint64()
+	}
+	runtime.GC()
+	before, pace, peak := live(), debug.SetGCPercent(5), make(chan uint64)
+	go func() {
+		for most := before; ; most = max(most, live()) {
+			select {
+			case peak <- most:
+				return
+			case <-time.After(time.Millisecond):
+			}
+		}
+	}()
+	return func() float64 {
+		debug.SetGCPercent(pace)
+		return float64(<-peak-before) / (1 << 20)
+	}
+}
+
+// BenchmarkFitADay fits a day with 1,000 requests/s on 100 replicas, and reports how fair its sample's prices are.
 func BenchmarkFitADay(b *testing.B) {
 	const replicas = 100
 	r, p := newRig(b, ", gpus_per_replica: 1"), fleet.Short8B()
-	p.Seconds = 3600
+	p.Seconds = traffic.Seconds()
 	requests, start := p.Simulate(1), time.Now().UTC().Truncate(24*time.Hour).Add(-12*time.Hour)
 	for part := range slices.Chunk(requests, 300) {
 		var all []*sighting.Sighting
@@ -222,12 +252,18 @@ func BenchmarkFitADay(b *testing.B) {
 	}
 	tariff := r.measure(nil)
 	misplaced, ratio := fleet.Compare(r.seconds(tariff), p.FairSeconds(requests))
+	fit := func() {
+		_, err := measuring.WhatIf(b.Context(), r.Usage, r.bare, ledger.Range{From: start, To: start.Add(12 * time.Hour)})
+		require.NoError(b, err)
+	}
+	stop := watchHeap()
+	fit()
+	peak := stop()
 	b.Run("fit", func(b *testing.B) {
-		b.ReportAllocs()
 		for b.Loop() {
-			_, err := measuring.WhatIf(b.Context(), r.Usage, r.bare, ledger.Range{From: start, To: start.Add(12 * time.Hour)})
-			require.NoError(b, err)
+			fit()
 		}
+		b.ReportMetric(peak, "peak-live-MiB")
 		b.ReportMetric(100*misplaced, "misplaced-%")
 		b.ReportMetric(ratio/replicas, "of-fair-time")
 	})
