@@ -57,6 +57,7 @@ func (s *Service) Run(ctx context.Context) {
 // startConfigured starts the jobs that follow the configuration.
 func (s *Service) startConfigured(ctx context.Context, leader bool) (stop func()) {
 	jobs := []func(context.Context){s.alerts.pusher.Run, func(ctx context.Context) { s.alerts.sharer.Run(ctx, leader) }}
+	jobs = append(jobs, func(ctx context.Context) { s.links.Run(ctx, s.logger) })
 	if leader {
 		jobs = append(jobs, s.engines.Run, s.exporter.Run, s.publishPrices)
 	}

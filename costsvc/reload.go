@@ -11,6 +11,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/internal/priceschedule"
+	"github.com/gputoll/gputoll/costsvc/internal/tracelink"
 	"github.com/gputoll/gputoll/costsvc/web"
 	"github.com/gputoll/gputoll/internal/config"
 )
@@ -59,10 +60,11 @@ func (s *Service) configure(ctx context.Context, given *config.Config) (err erro
 	s.schedule.Follow(priceschedule.Settings{File: given, Tariff: cfg.Tariff, Suggest: s.books.Suggest})
 	s.exporter.Reconfigure(s.metricsSettings())
 	s.configureAlerts(gateways, collectors)
+	s.links = tracelink.New(cfg, s.links)
 
 	server := &api.Server{
 		Ledger: s.ledger, Books: s.books, Tariff: cfg.Tariff, Logger: s.logger, Metrics: prometheus.GathererFunc(s.gather),
-		TraceURL: cfg.TraceURL, Keeps: cfg.SamplingPolicy().Keeps,
+		TraceURL: s.links.URL, TraceURLMissing: s.links.Missing, Keeps: cfg.SamplingPolicy().Keeps,
 	}
 	server.AddCoverage(s.engines)
 	server.AddAlerts(s.alerts.engine)

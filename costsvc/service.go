@@ -17,6 +17,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/coverage"
 	"github.com/gputoll/gputoll/costsvc/internal/measuring"
 	"github.com/gputoll/gputoll/costsvc/internal/priceschedule"
+	"github.com/gputoll/gputoll/costsvc/internal/tracelink"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/metrics"
 	"github.com/gputoll/gputoll/costsvc/statement"
@@ -47,6 +48,7 @@ type Service struct {
 	engines  *coverage.Monitor
 	exporter *metrics.Exporter
 	alerts   alerts
+	links    *tracelink.Links
 
 	schedule *priceschedule.Schedule
 	fits     *measuring.Days

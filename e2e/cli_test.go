@@ -50,7 +50,7 @@ func TestReplayThenUsageRatesAndTrace(t *testing.T) {
 	text := s.cli(t, "trace", "ee19df9ea593f283fb9b2158d8261f33") // the trace_id in one request's metadata
 	for _, want := range []string{
 		`Status +ok`, `Team +Search \(team-search\)`, `Engine +vllm-a`, `queue \d.*prefill \d.*decode \d`, `28 in \(0 cached\), 12 out`,
-		`EUR 0.0000176 on pool main`, `not in the sample.*` + s.langfuse.URL + `/trace/d428`,
+		`EUR 0.0000176 on pool main`, `not in the sample.*` + s.langfuse.URL + `/project/` + projectID + `/traces/d428`,
 	} {
 		assert.Regexp(t, want, text)
 	}

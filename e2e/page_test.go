@@ -171,7 +171,7 @@ func TestPageShowsHostileTeamsAsTextBehindAPrefixAndAToken(t *testing.T) {
 	tab.shows("#request", script, "Succeeded", "Queue 12 ms", "Prefill 200 ms", "Decode 700 ms", "Gateway and network 88 ms", "1,000 in, 500 out", "€0.0007")
 	assert.InDeltaSlice(t, []float64{0.088, 0.012, 0.2, 0.7},
 		pageValue[[]float64](tab, `[...document.querySelectorAll("#request .meter span")].map(e => e.offsetWidth / e.parentNode.offsetWidth)`), 0.01)
-	assert.Equal(t, s.langfuse.URL+"/trace/"+spantest.TraceID(1).String(), pageValue[string](tab, `document.querySelector("#request a").href`))
+	assert.Equal(t, s.langfuse.URL+"/project/"+projectID+"/traces/"+spantest.TraceID(1).String(), pageValue[string](tab, `document.querySelector("#request a").href`))
 	assert.Equal(t, "?id=chatcmpl-1x", pageValue[string](tab, `location.search`))
 	tab.fits("hostile-narrow", 390, "light")
 

@@ -73,6 +73,8 @@ type Request struct {
 	Cause      string           `json:"unpriced_cause,omitempty"`
 	// LangfuseURL leads to the trace if the sampler kept it.
 	LangfuseURL string `json:"langfuse_url,omitempty"`
+	// LangfuseURLMissing says why there is no LangfuseURL although there is a Langfuse.
+	LangfuseURLMissing string `json:"langfuse_url_missing,omitempty"`
 	// KeptFor is why the sampling settings in force keep the request, and "" when only the rest of its trace could.
 	KeptFor string `json:"kept_for,omitempty"`
 
@@ -101,7 +103,7 @@ func (s *Server) requestView(r *match.Request, prices requestlog.Timeline) Reque
 		PrefillSeconds: seconds(r.Timings.Prefill), DecodeSeconds: seconds(r.Timings.Decode),
 		Usage: r.Usage, Flag: r.Fault, InputTokens: r.Tokens.Input, CachedInputTokens: r.Tokens.Cached,
 		OutputTokens: r.Tokens.Output, ReasoningTokens: r.Tokens.Reasoning,
-		LangfuseURL: s.TraceURL(r.Caller.Team, r.Trace.String()), Labels: make(map[string]string),
+		Labels: make(map[string]string),
 	}
 	if view.Pricing, view.Cost = requestlog.CostOf(r, charge); view.Cost != nil {
 		view.GPUSeconds = charge.GPUSeconds
@@ -114,7 +116,13 @@ func (s *Server) requestView(r *match.Request, prices requestlog.Timeline) Reque
 			view.Labels[field.Name] = value
 		}
 	}
-	if view.LangfuseURL != "" {
+	if s.TraceURLMissing != nil && view.TraceID != "" {
+		view.LangfuseURLMissing = s.TraceURLMissing(view.Team)
+	}
+	if view.LangfuseURLMissing == "" {
+		view.LangfuseURL = s.TraceURL(view.Team, view.TraceID)
+	}
+	if view.LangfuseURL != "" || view.LangfuseURLMissing != "" {
 		view.KeptFor = s.Keeps(r)
 	}
 	if r.Trace.IsEmpty() { // a spend-log row's key is no span id

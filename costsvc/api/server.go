@@ -37,6 +37,8 @@ type Server struct {
 	Successor func(context.Context) (http.Handler, error)
 	// TraceURL returns the page of a team's trace in Langfuse, or "".
 	TraceURL func(team, traceID string) string
+	// TraceURLMissing says why a team that has a Langfuse gets no links, or returns "". It may be nil itself.
+	TraceURLMissing func(team string) string
 	// Keeps returns why sampling keeps a request, or "".
 	Keeps func(*match.Request) string
 

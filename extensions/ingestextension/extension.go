@@ -51,9 +51,13 @@ func NewFactory() extension.Factory {
 	return extension.NewFactory(metadata.Type, func() component.Config { return &Config{} }, create, metadata.ExtensionStability)
 }
 
-func create(_ context.Context, _ extension.Settings, cfg component.Config) (extension.Extension, error) {
+func create(_ context.Context, set extension.Settings, cfg component.Config) (extension.Extension, error) {
 	config := cfg.(*Config)
-	e := &ingest{secrets: auth.NewSecrets(config.Tokens...)}
+	telemetry, err := metadata.NewTelemetryBuilder(set.TelemetrySettings)
+	if err != nil {
+		return nil, err
+	}
+	e := &ingest{secrets: auth.NewSecrets(config.Tokens...), telemetry: telemetry}
 	for _, pair := range config.KeyPairs {
 		e.secrets.AddPair(pair.PublicKey, string(pair.SecretKey))
 	}
@@ -63,7 +67,8 @@ func create(_ context.Context, _ extension.Settings, cfg component.Config) (exte
 type ingest struct {
 	component.StartFunc
 	component.ShutdownFunc
-	secrets auth.Secrets
+	secrets   auth.Secrets
+	telemetry *metadata.TelemetryBuilder
 }
 
 var (
@@ -80,14 +85,14 @@ func (e *ingest) Authenticate(ctx context.Context, headers map[string][]string) 
 	return ctx, errors.New("send an ingest token, or a configured Langfuse key pair, in the Authorization header")
 }
 
-func (*ingest) GetHTTPHandler(context.Context) (extensionmiddleware.WrapHTTPHandlerFunc, error) {
+func (e *ingest) GetHTTPHandler(context.Context) (extensionmiddleware.WrapHTTPHandlerFunc, error) {
 	return func(_ context.Context, next http.Handler) (http.Handler, error) {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == langfusePath {
 				r = r.Clone(r.Context())
 				r.URL.Path, r.URL.RawPath = otlpPath, ""
 			}
-			if admitJSON(w, r) {
+			if !e.refuseUnserved(w, r) && admitJSON(w, r) {
 				next.ServeHTTP(w, r)
 			}
 		}), nil

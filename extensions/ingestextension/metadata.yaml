@@ -6,3 +6,19 @@ status:
   disable_codecov_badge: true
   stability:
     beta: [extension]
+
+attributes:
+  kind:
+    description: The part of the API. Current SDKs post scores to ingestion, and those from before OTLP their traces too.
+    type: string
+    enum: [prompts, scores, media, ingestion, datasets, projects, other]
+
+telemetry:
+  metrics:
+    llm_ingest_unserved_requests:
+      enabled: true
+      stability: beta
+      description: Requests for Langfuse's API, other than OTLP, that were answered with 404.
+      unit: "{request}"
+      attributes: [kind]
+      sum: {value_type: int, monotonic: true}

@@ -74,6 +74,8 @@ type Langfuse struct {
 	SecretKey configopaque.String `yaml:"secret_key"`
 	// PublicURL is where people open Langfuse, when that is not Host.
 	PublicURL string `yaml:"public_url"`
+	// ProjectID is for links. Without it Langfuse is asked.
+	ProjectID string `yaml:"project_id"`
 	// CAFile is a private certificate authority to trust besides the system's.
 	CAFile string `yaml:"ca_file"`
 }

@@ -1,11 +1,6 @@
 package config
 
-import (
-	"cmp"
-	"net/url"
-
-	"github.com/gputoll/gputoll/internal/transport/outbound"
-)
+import "cmp"
 
 // LangfuseFor returns the project that a team's traces go to. Its Host is "" when there is none.
 func (c *Config) LangfuseFor(team string) Langfuse {
@@ -20,12 +15,10 @@ func (c *Config) LangfuseFor(team string) Langfuse {
 	return project
 }
 
-// TraceURL returns the page of a team's trace in Langfuse, or "" when there is no Langfuse.
-func (c *Config) TraceURL(team, traceID string) string {
-	project := c.LangfuseFor(team)
-	if project.Host == "" || traceID == "" {
-		return ""
+// LangfuseKey returns the key of the configuration that sets a team's project.
+func (c *Config) LangfuseKey(team string) string {
+	if c.Teams[team].Langfuse != nil {
+		return "teams." + team + ".langfuse"
 	}
-	link, _ := url.JoinPath(outbound.Shown(cmp.Or(project.PublicURL, project.Host)), "trace", traceID) // Shown always parses
-	return link
+	return "langfuse"
 }

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/collector/config/configopaque"
@@ -145,6 +146,8 @@ func (l Langfuse) validate() error {
 		return errors.New("public_key and secret_key are required")
 	case checkFileNames(l.CAFile) != nil:
 		return under("ca_file", checkFileNames(l.CAFile))
+	case strings.Contains(l.ProjectID, "/") || strings.TrimSpace(l.ProjectID) != l.ProjectID:
+		return errors.New("project_id must be the id alone: the part after /project/ in the address of the project's pages")
 	case l.PublicURL != "":
 		return errors.Join(under("host", checkURL(l.Host)), under("public_url", checkURL(l.PublicURL)))
 	}

@@ -44,7 +44,8 @@ function requestView(request, currency) {
         : fact("Tokens", `${count(request.input_tokens)} in, ${count(request.output_tokens)} out`, request.cached_input_tokens > 0 && `${count(request.cached_input_tokens)} cached`),
       request.gpu_seconds != null && fact("GPU time", duration(Number(request.gpu_seconds))),
       costOf(request, currency)),
-    muted("Trace ", code(request.trace_id), link && [" · ", link, byId("sample") ? " (the demo’s stand-in has no pages)" : " (if sampling kept it)"]));
+    muted("Trace ", code(request.trace_id), link && [" · ", link, byId("sample") ? " (the demo’s stand-in has no pages)" : " (if sampling kept it)"],
+      request.langfuse_url_missing && ` · No link to Langfuse: ${request.langfuse_url_missing}`));
 }
 
 export function showRequests({ requests, currency }, id) {

@@ -78,6 +78,7 @@ func withReloadable(next config.Config, loaded *config.Config) *config.Config {
 	next.CostCentres, next.CostCentreTable, next.ScrapeInterval = loaded.CostCentres, loaded.CostCentreTable, loaded.ScrapeInterval
 	next.LiteLLM.URL, next.LiteLLM.Key, next.LiteLLM.Metrics = loaded.LiteLLM.URL, loaded.LiteLLM.Key, loaded.LiteLLM.Metrics
 	next.LiteLLM.Prices = loaded.LiteLLM.Prices
+	next.Langfuse = withLinks(next.Langfuse, loaded.Langfuse)
 
 	alerts := loaded.Alerts
 	alerts.Window, alerts.StatsD = next.Alerts.Window, next.Alerts.StatsD
@@ -88,12 +89,23 @@ func withReloadable(next config.Config, loaded *config.Config) *config.Config {
 		for id := range named {
 			team := next.Teams[id]
 			team.Budget = loaded.Teams[id].Budget
+			if own := loaded.Teams[id].Langfuse; own != nil && team.Langfuse != nil {
+				team.Langfuse = new(withLinks(*team.Langfuse, *own))
+			}
 			teams[id] = team
 		}
 	}
 	maps.DeleteFunc(teams, inheritsAll)
 	next.Teams = teams
 	return &next
+}
+
+// withLinks takes the settings of links, unless they describe another project than the one that still gets the traces.
+func withLinks(running, loaded config.Langfuse) config.Langfuse {
+	if running.Host == loaded.Host && running.PublicKey == loaded.PublicKey {
+		running.PublicURL, running.ProjectID = loaded.PublicURL, loaded.ProjectID
+	}
+	return running
 }
 
 // differences names the keys whose values differ. It never gives a value, which may be a secret.

@@ -70,10 +70,14 @@ func writeTraces(out io.Writer, found *api.Requests) error {
 		line("Response id", r.ResponseID)
 		line("Call id", r.CallID)
 		line("LiteLLM trace id", r.LiteLLMTraceID)
+		link := r.LangfuseURL
+		if r.LangfuseURLMissing != "" {
+			link = "no link, because " + r.LangfuseURLMissing
+		}
 		if r.KeptFor != "" {
-			line("Langfuse", r.LangfuseURL+" (kept for: "+r.KeptFor+")")
-		} else if r.LangfuseURL != "" {
-			line("Langfuse", "not in the sample, unless another call kept its trace: "+r.LangfuseURL)
+			line("Langfuse", link+" (kept for: "+r.KeptFor+")")
+		} else if link != "" {
+			line("Langfuse", "not in the sample, unless another call kept its trace: "+link)
 		}
 	}
 	return t.write(out)

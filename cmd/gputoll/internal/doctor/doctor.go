@@ -85,5 +85,5 @@ func (d *Doctor) checkService(ctx context.Context) []Finding {
 			ledgerCheck.found(Unchecked, "Start gputoll.", "The recent requests could not be read."),
 		}
 	}
-	return append([]Finding{c.ok("gputoll is ready at %s.", outbound.Shown(d.API.URL))}, d.checkLedger(ctx)...)
+	return slices.Concat([]Finding{c.ok("gputoll is ready at %s.", outbound.Shown(d.API.URL))}, d.checkLedger(ctx), d.checkSDKs(ctx))
 }

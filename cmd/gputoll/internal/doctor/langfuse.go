@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/gputoll/gputoll/internal/config"
+	"github.com/gputoll/gputoll/internal/config/langfuseapi"
 	"github.com/gputoll/gputoll/internal/transport/outbound"
 )
 
@@ -32,10 +33,7 @@ type project struct {
 }
 
 func (d *Doctor) projectOf(ctx context.Context, team string) (project, error) {
-	p := project{Langfuse: d.Config.LangfuseFor(team), key: "langfuse"}
-	if d.Config.Teams[team].Langfuse != nil {
-		p.key = "teams." + team + ".langfuse"
-	}
+	p := project{Langfuse: d.Config.LangfuseFor(team), key: d.Config.LangfuseKey(team)}
 	settings, err := d.Config.LangfuseTLS()
 	if err != nil {
 		return p, err
@@ -46,9 +44,7 @@ func (d *Doctor) projectOf(ctx context.Context, team string) (project, error) {
 }
 
 func (p project) send(ctx context.Context, method, path string, body io.Reader) (answer, error) {
-	// Like the exporter, this takes a host that already ends in the OTLP path.
-	base := strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(p.Host, "/"), otlpPath+tracesPath), otlpPath)
-	return send(ctx, p.http, method, base+path, http.Header{
+	return send(ctx, p.http, method, langfuseapi.Base(p.Host)+path, http.Header{
 		"Authorization":                {"Basic " + base64.StdEncoding.EncodeToString([]byte(p.PublicKey+":"+string(p.SecretKey)))},
 		"Content-Type":                 {"application/json"},
 		"X-Langfuse-Ingestion-Version": {"4"},
@@ -65,9 +61,27 @@ func (d *Doctor) checkLangfuse(ctx context.Context) (findings []Finding) {
 		if err != nil {
 			return []Finding{langfuseCheck.found(Problem, "Correct langfuse.ca_file.", "The certificate authority cannot be read: %v.", err)}
 		}
-		findings = append(findings, p.check(ctx))
+		keys := p.check(ctx)
+		if findings = append(findings, keys); keys.Status == OK {
+			findings = append(findings, p.judgeID(langfuseapi.ProjectID(ctx, d.Config, team)))
+		}
 	}
 	return findings
+}
+
+// judgeID compares the configured project id with what Langfuse says.
+func (p project) judgeID(id string, err error) Finding {
+	const c check = "langfuse.links"
+	switch {
+	case err != nil && p.ProjectID != "":
+		return c.found(Unchecked, "Open a link to see that it works.", "%s.project_id cannot be confirmed: %v.", p.key, err)
+	case err != nil:
+		return c.found(Warning, "Set "+p.key+".project_id, or let GET /api/public/projects through to Langfuse.",
+			"Requests get no link to the project in %s, whose id is unknown: %v.", p.key, err)
+	case p.ProjectID != "" && p.ProjectID != id:
+		return c.found(Problem, "Correct or remove "+p.key+".project_id.", "Links lead to project %q, but the keys in %s are those of %q.", p.ProjectID, p.key, id)
+	}
+	return c.ok("Links for %s lead to %s", p.key, langfuseapi.TraceURL(p.Langfuse, id, "ID"))
 }
 
 // check exports no spans, which Langfuse authenticates like any export and then does not store.

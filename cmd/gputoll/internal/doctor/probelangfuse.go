@@ -12,6 +12,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/gputoll/gputoll/costsvc/api"
+	"github.com/gputoll/gputoll/internal/config/langfuseapi"
 )
 
 // langfuseInterval stays within the 30 reads a minute of Langfuse Cloud's smallest plan.
@@ -57,16 +58,26 @@ func (d *Doctor) awaitLangfuse(ctx context.Context, call *api.Request) Finding {
 		rows = page.Data
 		return slices.ContainsFunc(rows, func(o observation) bool { return o.ID == call.SpanID })
 	})
-	link := d.Config.TraceURL(call.Team, call.TraceID)
+	link := d.linkTo(ctx, p, call)
 	switch {
 	case err != nil:
-		return c.found(Unchecked, "Check "+p.key+", or look for the trace at "+link,
+		return c.found(Unchecked, "Check "+p.key+", or look for the trace: "+link,
 			"Langfuse's observations API, which needs Langfuse v4, cannot be read: %v.", err)
 	case !arrived:
 		return c.found(Problem, "Read gputoll's log for failed exports, see that Langfuse's worker runs and that gputoll runs with this "+setting+", or raise --wait.",
 			"The call did not show in the project of %s within %s.", p.key, d.Probe.Wait)
 	}
 	return d.judgeObservations(call, rows, link)
+}
+
+func (d *Doctor) linkTo(ctx context.Context, p project, call *api.Request) string {
+	if p.ProjectID == "" {
+		var err error
+		if p.ProjectID, err = langfuseapi.ProjectID(ctx, d.Config, call.Team); err != nil {
+			return call.TraceID + " (no link without " + p.key + ".project_id)"
+		}
+	}
+	return langfuseapi.TraceURL(p.Langfuse, p.ProjectID, call.TraceID)
 }
 
 func (d *Doctor) judgeObservations(call *api.Request, rows []observation, link string) Finding {

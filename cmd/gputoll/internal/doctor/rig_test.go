@@ -52,7 +52,11 @@ func hangingUp(t *testing.T) string {
 }
 
 func ledgerOf(t *testing.T, requests func() []api.Request) *api.Client {
-	return &api.Client{URL: serve(t, func(w http.ResponseWriter, _ *http.Request) {
+	return &api.Client{URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/metrics" {
+			_, _ = w.Write([]byte("otelcol_exporter_queue_size 0\n"))
+			return
+		}
 		_ = json.NewEncoder(w).Encode(api.Requests{Currency: "EUR", Requests: requests()})
 	})}
 }
