@@ -30,7 +30,7 @@ func (s *Server) postForget(w http.ResponseWriter, r *http.Request) error {
 	}
 	liftDeadlines(w)
 	// A client or proxy that gives up must not leave the work half done.
-	sightings, err := s.Ledger.Forget(context.WithoutCancel(r.Context()), requestlog.Named(field), ids)
+	sightings, err := s.Ledger.Forget(context.WithoutCancel(r.Context()), requestlog.Named(field), sighting.Spellings(ids...))
 	if err != nil {
 		s.Logger.Error("Could not forget. Only the caller is told why, because a database's error can quote the identifier", "field", field)
 		return &Error{Status: http.StatusServiceUnavailable, Message: err.Error()}

@@ -68,14 +68,13 @@ func (s *Server) selection(r *http.Request) (selection requestlog.Selection, cur
 		if len(values) > maxFilterValues {
 			return selection, "", badRequest("%s may have at most %d values", name, maxFilterValues)
 		}
-		for i, value := range values {
+		for _, value := range values {
 			if choices != nil && value != "" && !slices.Contains(choices, value) {
 				return selection, "", badRequest("%s: %q is not one of %v", name, value, choices)
 			}
-			values[i] = sighting.Clip(value) // as it was stored
 		}
 		if len(values) > 0 {
-			selection.Filters = append(selection.Filters, requestlog.Filter{Name: name, Values: values})
+			selection.Filters = append(selection.Filters, requestlog.Filter{Name: name, Values: sighting.Spellings(values...)})
 		}
 	}
 	for _, measure := range requestlog.Measures {

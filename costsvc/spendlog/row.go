@@ -77,6 +77,7 @@ func (r *Row) sighting() *sighting.Sighting {
 	if !s.Tokens.Plausible() {
 		s.Tokens, s.SetAside = sighting.Tokens{}, sighting.FaultTokens
 	}
+	s.Mask()
 	return s
 }
 

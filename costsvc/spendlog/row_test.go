@@ -30,6 +30,17 @@ func TestOddRows(t *testing.T) {
 	require.NotEqual(t, got[1].ID, got[2].ID)
 }
 
+func TestKeysInARowAreMasked(t *testing.T) {
+	const key, masked = "sk-1234", "[redacted:88dc28d0f030c55e]"
+	got := spendlog.Sightings([]spendlog.Row{{
+		RequestID: "a", SessionID: key, Team: "sk-telecom", TeamAlias: key, KeyAlias: key, User: key, EndUser: key, Tags: `["sk-1234", "risk-model"]`,
+	}})[0]
+	require.Equal(t, masked, got.LiteLLMTraceID)
+	require.Equal(t, sighting.Caller{
+		Team: "sk-telecom", TeamAlias: masked, KeyAlias: masked, KeyOwner: masked, EndUser: masked, Tags: []string{masked, "risk-model"},
+	}, got.Caller)
+}
+
 func TestABadConnectionStringIsRefusedWithoutQuotingIt(t *testing.T) {
 	for _, dsn := range []string{
 		"postgres://u:CANARY@127.0.0.1:port/db", "postgres://u:12/CANARY@127.0.0.1/db", "postgres://u:12?CANARY@127.0.0.1/db",
