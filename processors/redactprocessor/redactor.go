@@ -4,12 +4,14 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
 	"github.com/gputoll/gputoll/internal/model/glob"
+	"github.com/gputoll/gputoll/internal/model/mask"
 )
 
 type redactor struct {
@@ -27,6 +29,8 @@ func (r *redactor) redactTraces(_ context.Context, td ptrace.Traces) (ptrace.Tra
 	for _, rs := range td.ResourceSpans().All() {
 		filterKnown(rs.Resource().Attributes(), r.keepUnowned)
 		for _, ss := range rs.ScopeSpans().All() {
+			ss.Scope().SetName(mask.Text(ss.Scope().Name()))
+			ss.Scope().SetVersion(mask.Text(ss.Scope().Version()))
 			filterKnown(ss.Scope().Attributes(), r.keepUnowned)
 			for _, span := range ss.Spans().All() {
 				r.redact(span)
@@ -46,9 +50,11 @@ func (r *redactor) redact(span ptrace.Span) {
 			r.filterAllowed(attrs, role, keep)
 		}
 	}
+	span.SetName(mask.Text(span.Name()))
+	span.TraceState().FromRaw(mask.Text(span.TraceState().AsRaw()))
 	filter(span.Attributes())
 	span.Events().RemoveIf(func(event ptrace.SpanEvent) bool {
-		if isContentEvent(event.Name()) {
+		if event.SetName(mask.Text(event.Name())); isContentEvent(event.Name()) {
 			filterKnown(event.Attributes(), keep)
 			return !keep || role == attr.RoleNote
 		}
@@ -56,6 +62,7 @@ func (r *redactor) redact(span ptrace.Span) {
 		return role != attr.RoleOther && event.Name() != "exception"
 	})
 	for _, link := range span.Links().All() {
+		link.TraceState().FromRaw(mask.Text(link.TraceState().AsRaw()))
 		filter(link.Attributes())
 	}
 	if text := span.Status().Message(); text != "" {
@@ -79,49 +86,66 @@ func (r *redactor) filterAllowed(attrs pcommon.Map, role attr.Role, keepContent 
 	attrs.RemoveIf(func(key string, value pcommon.Value) bool {
 		switch classOf(key, role) {
 		case fact:
-			return false
+			maskValue(value, mask.Text)
+		case configured:
+			maskValue(value, mask.Name)
+		case number:
+			return !isNumber(value)
+		case errorCode:
+			if maskValue(value, mask.Text); strings.ContainsAny(value.AsString(), " \n{") {
+				value.SetStr(scrubMessage(value.AsString(), keepContent))
+			}
 		case message:
 			value.SetStr(scrubMessage(value.AsString(), keepContent))
-			return false
 		case content:
 			// The note's attributes are the client's metadata under their own names, beside other requests' prompts.
 			if !keepContent || role == attr.RoleNote {
 				return true
 			}
+			maskValue(value, mask.Content)
 		case unlisted:
-			if len(r.config.Allow) == 0 || !glob.Any(r.config.Allow, key) || isSecretKey(key) || (!keepContent && isKnownContent(key)) {
-				return true
-			}
+			return len(r.config.Allow) == 0 || !glob.Any(r.config.Allow, key) || !cleanKnown(key, value, keepContent)
 		}
-		maskValue(value)
 		return false
 	})
 }
 
 // filterKnown removes what is known to be secret or content, and leaves the rest.
 func filterKnown(attrs pcommon.Map, keepContent bool) {
-	attrs.RemoveIf(func(key string, value pcommon.Value) bool {
-		if isSecretKey(key) || (!keepContent && isKnownContent(key)) {
-			return true
-		}
-		if allowlist[key] == message || key == "exception.stacktrace" {
-			value.SetStr(scrubMessage(value.AsString(), keepContent))
-		} else {
-			maskValue(value)
-		}
-		return false
-	})
+	attrs.RemoveIf(func(key string, value pcommon.Value) bool { return !cleanKnown(key, value, keepContent) })
 }
 
-func maskValue(value pcommon.Value) {
+// cleanKnown masks an attribute that is judged by its name alone, and reports whether it may stay.
+func cleanKnown(key string, value pcommon.Value, keepContent bool) (stays bool) {
+	switch {
+	case isSecretKey(key) || mask.Name(key) != key:
+		return false
+	case isKnownContent(key):
+		if keepContent {
+			maskValue(value, mask.Content)
+		}
+		return keepContent
+	case isErrorText(key, value):
+		value.SetStr(scrubMessage(value.AsString(), keepContent))
+	case strings.HasSuffix(key, "url.query") || strings.HasSuffix(key, "url.fragment") || strings.HasSuffix(key, "query_string"):
+		maskValue(value, func(query string) string { return mask.Text("?" + query)[1:] })
+	case allowlist[key] == configured:
+		maskValue(value, mask.Name)
+	default:
+		maskValue(value, mask.Text)
+	}
+	return true
+}
+
+func maskValue(value pcommon.Value, masked func(string) string) {
 	switch value.Type() {
 	case pcommon.ValueTypeStr:
-		if masked := maskKeys(value.Str()); masked != value.Str() {
-			value.SetStr(masked)
+		if text := masked(value.Str()); text != value.Str() {
+			value.SetStr(text)
 		}
 	case pcommon.ValueTypeSlice:
 		for _, item := range value.Slice().All() {
-			maskValue(item)
+			maskValue(item, masked)
 		}
 	case pcommon.ValueTypeMap:
 		filterKnown(value.Map(), true)

@@ -154,19 +154,62 @@ func TestAllowAddsToTheListButAdmitsNoSecret(t *testing.T) {
 	assert.Equal(t, attrs{attr.SpanRole: "call", "acme.zone": "eu"}, redacted(t, config, span))
 }
 
-func TestScrubMessage(t *testing.T) {
+func TestKeptMessagesLoseTheirSecrets(t *testing.T) {
 	for text, want := range map[string]string{
 		"Incorrect API key provided: hunter2hunter2":  "Incorrect API key provided: [redacted]",
-		"Received API Key = sk-1234, Key Hash = ab":   "Received API Key = [redacted], Key Hash = ab",
+		"Received API Key = sk-1234, Key Hash = ab":   "Received API Key = [redacted:88dc28d0f030c55e], Key Hash = ab",
 		`{'api_key': 'abcdef123'}`:                    `{'api_key': '[redacted]'}`,
 		"postgres://app:hunter2@db/x is down":         "postgres://app:[redacted]@db/x is down",
-		`400: [{'type': 'missing', 'input': {'a': 1`:  `400: [{'type': 'missing', 'input':[redacted]`,
+		"404 for https://h/v1?key=AIza&alt=sse":       "404 for https://h/v1?key=[redacted]&alt=sse",
 		"the task-scheduler could not use sk-learn":   "the task-scheduler could not use sk-learn",
 		"Authorization: Basic cGstbGY6c2stbGYtMTIz==": "Authorization: Basic [redacted]",
 		strings.Repeat("é", maxMessage):               strings.Repeat("é", maxMessage/2) + "…",
 	} {
-		assert.Equal(t, want, scrubMessage(text, false))
+		assert.Equal(t, want, scrubMessage(text, true))
 	}
+}
+
+func TestWithoutContentAMessageKeepsOnlyWhatIsKnown(t *testing.T) {
+	const timeout = "litellm.Timeout: Timeout Error: Hosted_vllmException - litellm.Timeout: Connection timed out. Timeout passed=0.5, time taken=0.501 seconds"
+	for _, c := range [][2]string{
+		{timeout, timeout},
+		{"401: unknown key", "401: unknown key"},
+		{"the patient has measles", "[redacted]"},
+		{`Failed to parse tool call arguments for tool 'x'. Arguments: {"ill": 1}`, "Failed to parse tool call arguments [redacted]"},
+		{"litellm.APIError: Unable to get json response - x, Original Response: MeaslesError: 404", "litellm.APIError: Unable to get json response [redacted]"},
+		{"ValueError: Error parsing chunk: x,\nReceived chunk: status 4111111111111111", "ValueError: Error parsing chunk [redacted]"},
+		{
+			`OpenAIException - {"message":"This model's maximum context length is 4096 tokens. However, you requested 5000 tokens (4000 in the messages, 1000 in the completion)","code":400}`,
+			`OpenAIException - [redacted] This model's maximum context length is 4096 tokens [redacted] you requested 5000 tokens (4000 in the messages, 1000 in the completion [redacted] code":400 [redacted]`,
+		},
+		{strings.Repeat("blocked ", 100), strings.Repeat("blocked ", maxPhrases) + "[redacted]"},
+	} {
+		assert.Equal(t, c[1], scrubMessage(c[0], false))
+		assert.Equal(t, c[1], scrubMessage(c[1], false), "scrubbed twice")
+	}
+}
+
+func TestLabelsLoseKeysWhateverTheContentSetting(t *testing.T) {
+	const masked = "[redacted:88dc28d0f030c55e]"
+	for _, config := range []*Config{drop, keep} {
+		assert.Equal(t,
+			attrs{attr.SpanRole: "call", attr.Team: "sk-telecom", attr.EndUser: masked, attr.Tags: []any{masked, "task-123"}, "gen_ai.request.top_p": "0.5"},
+			redacted(t, config, spantest.Span{}.With(attrs{
+				attr.SpanRole: "call", attr.Team: "sk-telecom", attr.EndUser: "sk-1234", attr.Tags: []any{"sk-1234", "task-123"},
+				"gen_ai.request.top_p": "0.5", "gen_ai.request.seed": "a prompt",
+			})))
+	}
+}
+
+func TestApplicationsLoseTheSDKsContentAndTheSecretsOfURLs(t *testing.T) {
+	assert.Equal(t, attrs{
+		"url.full": "https://app:[redacted]@h/?page=2", "url.query": "key=[redacted]&page=2", "error": true,
+		"langfuse.experiment.item.id": "7", "langfuse.observation.status_message": "TypeError: [redacted]",
+	}, redacted(t, drop, spantest.Span{}.With(attrs{
+		"url.full": "https://app:pw@h/?page=2", "url.query": "key=AIza&page=2", "error": true,
+		"langfuse.experiment.item.id": "7", "langfuse.observation.status_message": "TypeError: an answer",
+		"langfuse.experiment.item.expected_output": "x", "langfuse.experiment.item.metadata.context": "x",
+	})))
 }
 
 func TestContentIsDropOrKeep(t *testing.T) {

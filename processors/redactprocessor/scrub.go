@@ -3,73 +3,68 @@ package redactprocessor
 import (
 	"regexp"
 	"strings"
+
+	"github.com/gputoll/gputoll/internal/model/mask"
 )
 
-const (
-	mask = "[redacted]"
-	// maxMessage is the length in bytes at which error text is cut.
-	maxMessage = 8 << 10
-)
+// maxMessage is the length in bytes at which error text is cut.
+const maxMessage = 8 << 10
 
 // secretsInMessages keep their first group. They are too slow for megabytes of content.
 var secretsInMessages = []*regexp.Regexp{
 	regexp.MustCompile(`(?i)(\b(?:bearer|basic)\s+)[\w.~+/=-]{12,}`),
 	regexp.MustCompile(`(?i)((?:api[ _-]?key|secret(?:[ _-]?key)?|password|access[_-]token)(?: provided| passed)?\\?['"]?\s*[=:]\s*\\?['"]?)[^\s'"\\,&}\[]{6,}`),
-	regexp.MustCompile(`(://[^\s/:@]*:)[^\s/@]+`),
 }
 
-// quotedRequest finds where an error starts to quote the request: pydantic's
-// "input" in vLLM's validation errors, and the messages that LiteLLM appends.
-var quotedRequest = regexp.MustCompile(`\bMessages: |\binput_value=|\\*['"](?:input|messages|prompt|content)\\*['"]\s*:`)
-
-// scrubMessage removes secrets from error text, and the request too unless content is kept.
-// Quoted requests nest and are often cut short, so all that follows the quote's start goes.
+// scrubMessage removes secrets from error text. Unless content is kept, it leaves only what is known to be safe.
 func scrubMessage(text string, keepContent bool) string {
-	if len(text) > maxMessage {
+	if !keepContent {
+		return knownParts(text[:min(len(text), maxMessage)])
+	}
+	// Masking comes first, because a cut can part a password from the @ that gives it away.
+	if text = mask.Text(text); len(text) > maxMessage {
 		text = text[:maxMessage] + "…"
 	}
-	if at := quotedRequest.FindStringIndex(text); at != nil && !keepContent {
-		text = text[:at[1]] + mask
-	}
 	for _, secret := range secretsInMessages {
-		text = secret.ReplaceAllString(text, "${1}"+mask)
+		text = secret.ReplaceAllString(text, "${1}"+mask.Redacted)
 	}
-	return maskKeys(strings.ToValidUTF8(text, "?"))
+	return strings.ToValidUTF8(text, "?")
 }
 
-// maskKeys masks sk-... keys, the form of LiteLLM's, OpenAI's and Langfuse's, at the speed of a plain search.
-func maskKeys(text string) string {
-	const prefix, shortestKey = "sk-", len("sk-1234")
-	var out strings.Builder
-	copied := 0
-	for at := 0; ; {
-		// The search stops at each first letter, and k is far rarer than s.
-		next := strings.Index(text[at:], prefix[1:])
-		if next < 0 {
-			break
+// opening matches the status and the exception classes with which a message begins.
+// Further on, a word of that form could be a quotation.
+var opening = regexp.MustCompile(`^(?:[1-5]\d\d(?:: |$))?` +
+	`(?:(?:[a-z_]{1,24}\.){0,4}(?:[A-Z][A-Za-z_]{0,40})?(?:Error|Exception|Timeout|Timeout Error)(?:: | - |$)){0,8}`)
+
+// maxPhrases bounds what a quoted prompt can add to a message by using the same words.
+const maxPhrases = 8
+
+// knownParts returns the opening of an error text and its known phrases, with a mark for each stretch between them.
+func knownParts(text string) string {
+	copied := len(opening.FindString(text))
+	out := []byte(text[:copied])
+	skipTo := func(end int) {
+		if gap := text[copied:end]; len(gap) <= len(" - ") && strings.Trim(gap, " .,:;-()!") == "" {
+			out = append(out, gap...)
+			return
 		}
-		start := at + next - 1
-		if next == 0 || text[start] != prefix[0] {
-			at = start + len(prefix)
+		if len(out) > 0 && out[len(out)-1] != ' ' {
+			out = append(out, ' ')
+		}
+		if out = append(out, mask.Redacted...); end < len(text) {
+			out = append(out, ' ')
+		}
+	}
+	for at, found := copied, 0; at < len(text) && found < maxPhrases; {
+		length := phraseAt(text[at:])
+		if length == 0 {
+			at += max(1, len(firstWord(text[at:])))
 			continue
 		}
-		for at = start; at < len(text) && isKeyByte(text[at]); {
-			at++
-		}
-		// In JSON text a key can follow the "n" of an escaped line break.
-		startsWord := start == 0 || !isKeyByte(text[start-1]) || (start > 1 && text[start-2] == '\\')
-		if startsWord && at-start >= shortestKey && text[start:at] != "sk-learn" {
-			out.WriteString(text[copied:start])
-			out.WriteString(mask)
-			copied = at
-		}
+		skipTo(at)
+		out = append(out, text[at:at+length]...)
+		at, copied, found = at+length, at+length, found+1
 	}
-	if copied == 0 {
-		return text
-	}
-	return out.String() + text[copied:]
-}
-
-func isKeyByte(c byte) bool {
-	return c == '-' || c == '_' || (c >= '0' && c <= '9') || (c|0x20 >= 'a' && c|0x20 <= 'z')
+	skipTo(len(text))
+	return string(out)
 }
