@@ -115,6 +115,10 @@ func (p *planter) plant(t *testing.T, td ptrace.Traces) {
 		if attr.RoleOf(known[i]) != attr.RoleOther {
 			isLabel = ofGateway
 			span.Attributes().PutStr("gen_ai.request.seed", "")
+			span.Attributes().PutStr(attr.TraceMetadata, `{"note": "", "nested": {"list": [""]}}`)
+			for _, label := range []string{attr.Environment, "langfuse.observation.prompt.name"} {
+				span.Attributes().PutStr(label, "x")
+			}
 			span.Attributes().PutStr("added.by.a.later.version", "")
 		}
 		span.SetName(p.inText("span name", span.Name(), true))

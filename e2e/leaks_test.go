@@ -62,6 +62,7 @@ func TestKeysUsedAsLabelsStayDistinctAndCanBeForgotten(t *testing.T) {
 		r := newRequest(uint64(i+1), "search", time.Second)
 		r.call = r.call.With(spantest.Attrs{
 			attr.EndUser: user, attr.Session: user, attr.TraceName: user, attr.Tags: []any{user}, "metadata.user_api_key_alias": user,
+			attr.Environment: user, attr.TraceMetadata: fmt.Sprintf(`{"by": %q, "sk-zqx0123456789abcdef": 1}`, user),
 		})
 		s.send(t, r.traces())
 	}

@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/gputoll/gputoll/internal/model/attr"
+	"github.com/gputoll/gputoll/internal/model/mask"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
@@ -162,8 +163,11 @@ var secretEndings = []string{
 	"command_args", "command_line",
 }
 
-// isSecretKey reports whether an attribute's name announces a secret or an HTTP header.
+// isSecretKey reports whether an attribute's name holds a key, or announces a secret or an HTTP header.
 func isSecretKey(key string) bool {
+	if mask.Name(key) != key {
+		return true
+	}
 	key = strings.ReplaceAll(strings.ToLower(key), "-", "_")
 	return strings.Contains(key, ".header.") || strings.Contains(key, "headers.") || strings.HasSuffix(key, ".token") ||
 		slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(key, ending) })

@@ -118,7 +118,7 @@ func filterKnown(attrs pcommon.Map, keepContent bool) {
 // cleanKnown masks an attribute that is judged by its name alone, and reports whether it may stay.
 func cleanKnown(key string, value pcommon.Value, keepContent bool) (stays bool) {
 	switch {
-	case isSecretKey(key) || mask.Name(key) != key:
+	case isSecretKey(key):
 		return false
 	case isKnownContent(key):
 		if keepContent {

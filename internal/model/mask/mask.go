@@ -18,13 +18,27 @@ const (
 )
 
 // Text masks a label, an attribute or a message.
-func Text(text string) string { return parameters(userInfo(keys(text, shortestKey)), true) }
+func Text(text string) string { return all(text, shortestKey, true) }
 
 // Name masks a name that the configuration refers to, such as a team's id. It spares sk-telecom, which Text does not.
-func Name(text string) string { return parameters(userInfo(keys(text, longKey)), true) }
+func Name(text string) string { return all(text, longKey, true) }
 
 // Content masks a prompt or a completion. It spares password=x outside a URL, which there is mostly source code.
-func Content(text string) string { return parameters(userInfo(keys(text, shortestKey)), false) }
+func Content(text string) string { return all(text, shortestKey, false) }
+
+// all first looks for the one byte that each kind of secret must have. Most labels have none.
+func all(text string, shortest int, connectionStrings bool) string {
+	if len(text) >= shortest && strings.IndexByte(text, '-') >= 0 {
+		text = keys(text, shortest)
+	}
+	if strings.IndexByte(text, '@') >= 0 {
+		text = userInfo(text)
+	}
+	if strings.IndexByte(text, '=') >= 0 {
+		text = parameters(text, connectionStrings)
+	}
+	return text
+}
 
 // editor replaces parts of a text from left to right, and copies nothing until it must.
 type editor struct {

@@ -17,9 +17,6 @@ func until(text, ends string) string {
 
 // userInfo masks the password of each URL, or a user name that stands alone, which is often a token.
 func userInfo(text string) string {
-	if strings.IndexByte(text, '@') < 0 {
-		return text
-	}
 	e := editor{text: text}
 	for at := 0; ; {
 		next := strings.Index(text[at:], "://")
