@@ -158,7 +158,7 @@ func TestBackgroundTracesAreDroppedUnlessAskedFor(t *testing.T) {
 	for _, keep := range []bool{false, true} {
 		t.Run(fmt.Sprint("keep=", keep), func(t *testing.T) {
 			t.Parallel()
-			s := newStack(t, setup{patience: "15m", baseline: fmt.Sprint("1, keep_background: ", keep)})
+			s := newStack(t, setup{baseline: fmt.Sprint("1, keep_background: ", keep)})
 			for _, recording := range samples.Recordings(t) {
 				if strings.HasPrefix(recording.Name, "litellm-2026-v2") {
 					s.send(t, spantest.Joined(recording))
