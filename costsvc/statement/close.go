@@ -59,7 +59,7 @@ func (b *Books) blockers(s *Statement, now time.Time) (blockers []Blocker) {
 		block(ReasonUnpriced, "%d tokens have no price: add a pool for %s.", tokens, few(models))
 	}
 	for _, pool := range slices.Sorted(maps.Keys(measuring)) {
-		block(ReasonUnpriced, "Pool %s is still measuring, so %s has no price yet: wait until it has served about 300 requests, "+
+		block(ReasonUnpriced, "Pool %s is still measuring, so %s has no price yet: wait until it has served about 250 requests, "+
 			"or give the pool price_per_million for this month. A forced close leaves that usage unbilled.", pool, few(measuring[pool]))
 	}
 	for _, line := range s.Lines {

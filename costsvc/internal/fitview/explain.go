@@ -34,7 +34,7 @@ func Basis(method gputime.Method) string {
 // Explain returns how each fit prices a request in a measured period, a step a line.
 func Explain(period *pricing.Period, fits []*gputime.Fit, zone *time.Location) (steps []string) {
 	if len(fits) == 0 {
-		return []string{"still measuring: there is no price until about 300 requests have ended, and those before it are priced then"}
+		return []string{"still measuring: there is no price until about 250 requests have ended, and those before it are priced then"}
 	}
 	step := func(format string, args ...any) { steps = append(steps, fmt.Sprintf(format, args...)) }
 	for _, fit := range fits {

@@ -7,7 +7,7 @@ const KINDS = [["input", "Input"], ["cached_input", "Cached input"], ["output", 
 const METHODS = {
   measured: "Each request pays for its measured GPU time.",
   engine_time: "Each request pays for its share of the engines’ busy time.",
-  "still measuring": "Still measuring: the first price comes after about 300 requests.",
+  "still measuring": "Still measuring: the first price comes after about 250 requests.",
 };
 
 const fallback = (method) => `GPU time could not be measured, so the cost is shared by ${method.replace("_", " ")}.`;

@@ -30,7 +30,7 @@ export function showNotices(statement) {
     statement.pools.length === 0 && notice("No pool is configured for this month, so nothing has a price. Add one under ", code("pools"), " in the configuration."),
     measuring.length > 0 && notice(
       `Pool ${[...new Set(measuring.map((entry) => entry.pool))].join(", ")} had no price yet for ${plural(total(measuring, "requests"), "request")}, so they are in no amount here. `,
-      statement.status === "closed" ? "The month was closed while it was still measuring." : "It is still measuring, and prices them after about 300 requests."),
+      statement.status === "closed" ? "The month was closed while it was still measuring." : "It is still measuring, and prices them after about 250 requests."),
     statement.pools.length > 0 && unpriced.length > 0 && notice(
       `No pool prices ${plural(total(unpriced, "requests"), "request")} to ${models.slice(0, 5).join(", ")}${models.length > 5 ? " and others" : ""}. `,
       "They are in no amount here. Add the models to a pool’s ", code("models"), "."));

@@ -67,7 +67,7 @@ func writeUsage(out io.Writer, usage *api.Usage) error {
 		return err
 	}
 	if total.Cause != "" {
-		fmt.Fprintln(out, "\nA pool is still measuring. Its usage is priced once it has served about 300 requests.")
+		fmt.Fprintln(out, "\nA pool is still measuring. Its usage is priced once it has served about 250 requests.")
 	}
 	if total.MissingUsage > 0 && measured {
 		fmt.Fprintf(out, "\n%s calls reported no usage, so their cost is unknown unless their pool charges by time or by request.\n", count(total.MissingUsage))

@@ -188,7 +188,7 @@ func judgePrices(requests []api.Request) Finding {
 		return c.found(Problem, fixPool, "%d of %d recent calls are unpriced: %s.", len(unpriced), len(requests), some(unpriced))
 	}
 	if measuring := modelsOf(requests, func(r api.Request) bool { return r.Cause != "" }); len(measuring) > 0 {
-		return c.ok("A pool or an external provider covers all %d recent calls. Still measuring, and priced after about 300 requests: %s.", len(requests), some(measuring))
+		return c.ok("A pool or an external provider covers all %d recent calls. Still measuring, and priced after about 250 requests: %s.", len(requests), some(measuring))
 	}
 	return c.ok("A pool or an external provider covers all %d recent calls.", len(requests))
 }

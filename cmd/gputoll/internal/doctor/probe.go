@@ -218,7 +218,7 @@ func judgeProbePrice(call *api.Request, currency string) Finding {
 	case call.Pricing == pricing.External:
 		return priceHop.found(Unchecked, "Name a self-hosted model with --model.", "The call is listed at LiteLLM's price, and no pool's.")
 	case call.Cause != "":
-		return priceHop.ok("Pool %q is still measuring, and prices the call once it has served about 300 requests.", call.Pool)
+		return priceHop.ok("Pool %q is still measuring, and prices the call once it has served about 250 requests.", call.Pool)
 	case call.Cost == nil:
 		return priceHop.found(Problem, fixPool, "The tokens of %q are unpriced.", call.Model)
 	}
