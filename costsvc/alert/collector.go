@@ -52,7 +52,13 @@ var losses = []loss{
 		cause: "langfuse_refused", metric: "otelcol_langfuse_refused_spans", by: "reason", severity: Warning,
 		noun: "span", summary: "%s of the last %s did not reach Langfuse. Their usage is in the ledger.",
 		fix: "For queue_reserved and queue_full, restore Langfuse or raise queues.langfuse_bytes. For disk_low, free disk space under data_dir. " +
-			"For bad_request and too_large, see gputoll dead-letters list.",
+			"For bad_request, too_large and always_fails, see gputoll dead-letters list. For partial_success, see the log.",
+	},
+	{
+		cause: "otlp_dropped", metric: "otelcol_otlp_dropped_spans", by: "reason", severity: Warning,
+		noun: "span", summary: "%s of the last %s did not reach a destination under otlp. Their usage is in the ledger.",
+		fix: "The metric otelcol_otlp_dropped_spans names the destination. For queue_full, restore it or raise queues.otlp_bytes. " +
+			"For disk_low and not_queued, free disk space under data_dir. For rejected and partial_success, the log has its answers.",
 	},
 	{
 		cause: "edge_dropped", metric: "otelcol_llm_forward_dropped_spans", by: "reason", severity: Warning,

@@ -58,6 +58,8 @@ func adviceFor(exporter string) (Severity, string) {
 		return Warning, "Restore Langfuse (the log has its answers), lower sampling.baseline or raise queues.langfuse_bytes. From half full, the queue sheds healthy traces."
 	case "llm_forward":
 		return Warning, "Restore the trace collector or correct its token (the edge's log has its answers), or raise sending_queue.queue_size. A full queue sheds traces; metering goes on."
+	case "otlp_http", "otlp_grpc":
+		return Warning, "Restore the destination or correct its headers (the log has its answers), or raise queues.otlp_bytes. A full queue takes no new traces."
 	default:
 		return Warning, "Restore the exporter's destination. A stock exporter drops data or refuses it once its queue is full."
 	}

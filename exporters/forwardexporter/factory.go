@@ -15,6 +15,7 @@ import (
 
 	"github.com/gputoll/gputoll/exporters/forwardexporter/internal/metadata"
 	"github.com/gputoll/gputoll/internal/disk/diskspace"
+	"github.com/gputoll/gputoll/internal/transport/stopping"
 )
 
 // NewFactory returns the factory of llm_forward.
@@ -28,7 +29,8 @@ func createTraces(ctx context.Context, set exporter.Settings, cfg component.Conf
 	if err != nil {
 		return nil, err
 	}
-	s := &sender{config: config, settings: set.TelemetrySettings, name: edgeName(), drops: drops{telemetry}}
+	set.Logger = stopping.Logger(set.Logger, config.Queue.Get())
+	s := &sender{cutoff: stopping.NewCutoff(), config: config, settings: set.TelemetrySettings, name: edgeName(), drops: drops{telemetry}}
 	queue, err := xexporterhelper.NewTracesRequest(ctx, set, newBatch, s.send,
 		exporterhelper.WithStart(s.start),
 		exporterhelper.WithShutdown(s.shutdown),

@@ -47,6 +47,7 @@ func (f *forwarder) Shutdown(ctx context.Context) error {
 		f.stop()
 		f.beating.Wait()
 	}
+	f.sender.cutoff.Begin()
 	return f.queue.Shutdown(ctx)
 }
 

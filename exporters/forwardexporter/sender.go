@@ -19,6 +19,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gputoll/gputoll/extensions/edgesextension"
+	"github.com/gputoll/gputoll/internal/transport/stopping"
 )
 
 const (
@@ -36,6 +37,7 @@ type sender struct {
 	name     string
 	drops    drops
 	client   *http.Client
+	cutoff   *stopping.Cutoff
 	// failing is set while a batch is being retried.
 	failing atomic.Bool
 }
@@ -63,6 +65,8 @@ func (s *sender) shutdown(context.Context) error {
 
 // send has every refusal retried: a wrong token, address or certificate can be put right.
 func (s *sender) send(ctx context.Context, request xexporterhelper.Request) error {
+	ctx, release := s.cutoff.Bind(ctx)
+	defer release()
 	b := request.(*batch)
 	err := s.post(ctx, b, b.body)
 	if errors.Is(err, errRejected) {

@@ -19,6 +19,7 @@ import (
 	"go.opentelemetry.io/collector/config/confighttp"
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 )
 
 const (
@@ -53,8 +54,12 @@ var hints = map[status]string{
 type answer struct {
 	status status
 	err    error
-	// said is Langfuse's reason, for a dead letter. It can quote a span, so it is never logged.
+	// said is Langfuse's reason, for a dead letter. It can quote a span, so only that of a partial success is logged.
 	said string
+	// doubtful marks a failure that could be an outage, or could be a firewall or a bug that one span sets off.
+	doubtful bool
+	// rejected counts the spans that a partial success left out.
+	rejected int64
 }
 
 // client posts batches to one project.
@@ -109,20 +114,59 @@ func (c *client) post(ctx context.Context, td ptrace.Traces) (result answer) {
 
 	class := classify(response)
 	if class == statusOK {
-		return answer{status: class}
+		partial := partialSuccess(response.Header.Get("Content-Type"), body)
+		if partial.RejectedSpans() <= 0 {
+			return answer{status: class}
+		}
+		return answer{status: class, rejected: partial.RejectedSpans(), said: c.quote(response.StatusCode, partial.ErrorMessage())}
 	}
 	err = fmt.Errorf("%s answered HTTP %d%s", c.config.Endpoint, response.StatusCode, hints[class])
+	doubtful := isDoubtful(class, response.StatusCode)
 	if wait := retryAfter(response.Header.Get("Retry-After"), time.Now()); wait > 0 {
-		err = exporterhelper.NewThrottleRetry(err, wait)
+		err, doubtful = exporterhelper.NewThrottleRetry(err, wait), false
 	}
-	return answer{class, err, c.said(response.StatusCode, body)}
+	return answer{status: class, err: err, said: c.said(response.StatusCode, body), doubtful: doubtful}
 }
 
-// said takes the message out of Langfuse's JSON, without any credential that it quotes.
+// probe posts a resource without spans, which adds no row. Langfuse stores and queues it like any other
+// request, whereas it accepts a wholly empty one even while its storage is down.
+func (c *client) probe(ctx context.Context) error {
+	td := ptrace.NewTraces()
+	td.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Scope().SetName("gputoll")
+	return c.post(ctx, td).err
+}
+
+// partialSuccess finds none in a body that is not OTLP's, such as the job that Langfuse answers with.
+func partialSuccess(contentType string, body []byte) ptraceotlp.ExportPartialSuccess {
+	response := ptraceotlp.NewExportResponse()
+	unmarshal := response.UnmarshalJSON
+	if strings.Contains(contentType, "protobuf") {
+		unmarshal = response.UnmarshalProto
+	}
+	if unmarshal(body) != nil {
+		response = ptraceotlp.NewExportResponse()
+	}
+	return response.PartialSuccess()
+}
+
+// isDoubtful leaves out the answers that speak of load or time.
+func isDoubtful(class status, code int) bool {
+	switch code {
+	case http.StatusRequestTimeout, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return false
+	}
+	return code == http.StatusForbidden || class == statusServerError || class == statusOther
+}
+
+// said takes the message out of Langfuse's JSON.
 func (c *client) said(code int, body []byte) string {
 	var fields struct{ Error, Message string }
 	_ = json.Unmarshal(body, &fields) // any other body says nothing
-	message := cmp.Or(fields.Error, fields.Message, http.StatusText(code))
+	return c.quote(code, cmp.Or(fields.Error, fields.Message, http.StatusText(code)))
+}
+
+// quote shortens a message, and removes any credential from it.
+func (c *client) quote(code int, message string) string {
 	secrets := []string{base64.StdEncoding.EncodeToString([]byte(c.project.PublicKey + ":" + c.project.SecretKey)), string(c.project.SecretKey)}
 	for _, header := range c.config.Headers {
 		secrets = append(secrets, string(header.Value))

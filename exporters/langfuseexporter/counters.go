@@ -13,13 +13,15 @@ import (
 type reason string
 
 const (
-	reasonMissingID     reason = "missing_id"
-	reasonTooLarge      reason = "too_large"
-	reasonBadRequest    reason = "bad_request"
-	reasonQueueFull     reason = "queue_full"
-	reasonNotQueued     reason = "not_queued"
-	reasonQueueReserved reason = "queue_reserved"
-	reasonDiskLow       reason = "disk_low"
+	reasonMissingID      reason = "missing_id"
+	reasonTooLarge       reason = "too_large"
+	reasonBadRequest     reason = "bad_request"
+	reasonQueueFull      reason = "queue_full"
+	reasonNotQueued      reason = "not_queued"
+	reasonQueueReserved  reason = "queue_reserved"
+	reasonDiskLow        reason = "disk_low"
+	reasonAlwaysFails    reason = "always_fails"
+	reasonPartialSuccess reason = "partial_success"
 )
 
 // cause says why a dead letter was dropped.
@@ -44,7 +46,7 @@ func newCounters(telemetry *metadata.TelemetryBuilder, project string) counters 
 func (c counters) open(ctx context.Context) {
 	c.delivered(ctx, 0)
 	c.shortened(ctx, 0)
-	for _, why := range []reason{reasonMissingID, reasonTooLarge, reasonBadRequest, reasonQueueFull, reasonNotQueued, reasonDiskLow} {
+	for _, why := range []reason{reasonMissingID, reasonTooLarge, reasonBadRequest, reasonQueueFull, reasonNotQueued, reasonDiskLow, reasonAlwaysFails, reasonPartialSuccess} {
 		c.refused(ctx, why, classHealthy, 0)
 		c.refused(ctx, why, classPriority, 0)
 	}

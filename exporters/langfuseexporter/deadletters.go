@@ -80,7 +80,10 @@ func (r *Resender) Send(ctx context.Context, letter deadletter.Letter) error {
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
 	answer := r.client.post(ctx, td)
-	if answer.status == statusBadRequest || answer.status == statusTooLarge {
+	if answer.status == statusBadRequest || answer.status == statusTooLarge || (answer.doubtful && r.client.probe(ctx) == nil) {
+		return fmt.Errorf("%w: %s", ErrRefused, answer.said)
+	}
+	if answer.rejected > 0 {
 		return fmt.Errorf("%w: %s", ErrRefused, answer.said)
 	}
 	return answer.err

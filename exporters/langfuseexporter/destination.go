@@ -2,17 +2,20 @@ package langfuseexporter
 
 import (
 	"context"
+	"math"
 	"path"
 	"sync"
 
 	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/consumer/consumererror"
+	"go.opentelemetry.io/collector/config/configoptional"
+	"go.opentelemetry.io/collector/config/configretry"
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
 
 	"github.com/gputoll/gputoll/internal/disk/deadletter"
+	"github.com/gputoll/gputoll/internal/transport/stopping"
 )
 
 // maxItemBytes bounds one queue item. The batcher adds less than 1 MiB, and Langfuse Cloud takes 5 MB.
@@ -28,7 +31,12 @@ type destination struct {
 	letters *deadletter.Store
 	// batchLimit is the batcher's max_size in bytes, or zero.
 	batchLimit int
-	stop       sync.Once
+	backOff    configretry.BackOffConfig
+	suspects   suspects
+
+	stop     sync.Once
+	stopping chan struct{}
+	cutoff   *stopping.Cutoff
 }
 
 func newDestination(ctx context.Context, set exporter.Settings, config *Config, project Project, count counters, disk *disk) (*destination, error) {
@@ -36,12 +44,20 @@ func newDestination(ctx context.Context, set exporter.Settings, config *Config, 
 	if project.Name != mainProject {
 		set.ID = component.NewIDWithName(set.ID.Type(), path.Join(set.ID.Name(), "project:"+project.Name))
 	}
-	set.Logger = set.Logger.With(zap.String("project", project.Name))
-	d := &destination{client: newClient(config, project, count), count: count}
+	set.Logger = stopping.Logger(set.Logger, config.Queue.Get()).With(zap.String("project", project.Name))
+	d := &destination{client: newClient(config, project, count), count: count, backOff: config.Retry, stopping: make(chan struct{}), cutoff: stopping.NewCutoff()}
 	size := &queueSize{MeterProvider: set.MeterProvider}
 	set.MeterProvider = size
 	d.gate = &gate{disk: disk, queue: config.Queue.Get(), size: size, count: count, logger: set.Logger}
+	withSpare := config.Queue
 	if queue := config.Queue.Get(); queue != nil {
+		if queue.Sizer == exporterhelper.RequestSizerTypeBytes && !queue.BlockOnOverflow {
+			// The gate keeps new spans to queue_size. The rest is for putBack, which needs room even in a full queue.
+			larger := *queue
+			size.spare = min(int64(queue.NumConsumers)*2*maxItemBytes, math.MaxInt64-queue.QueueSize)
+			larger.QueueSize += size.spare
+			withSpare = configoptional.Some(larger)
+		}
 		if batch := queue.Batch.Get(); batch != nil && batch.Sizer == exporterhelper.RequestSizerTypeBytes {
 			d.batchLimit = int(batch.MaxSize)
 		}
@@ -56,13 +72,20 @@ func newDestination(ctx context.Context, set exporter.Settings, config *Config, 
 		// One push can take many requests, so the timeout is the client's.
 		exporterhelper.WithTimeout(exporterhelper.TimeoutConfig{}),
 		exporterhelper.WithRetry(config.Retry),
-		exporterhelper.WithQueue(config.Queue))
+		exporterhelper.WithQueue(withSpare))
 	return d, err
 }
 
 // shutdown is safe to call twice, which exporterhelper's is not.
 func (d *destination) shutdown(ctx context.Context) (err error) {
-	d.stop.Do(func() { err = d.queue.Shutdown(ctx) })
+	d.stop.Do(func() {
+		close(d.stopping)
+		// Only a queue on disk keeps what is cut off, and only through the retry sender.
+		if queue := d.gate.queue; queue != nil && queue.StorageID != nil && d.backOff.Enabled {
+			d.cutoff.Begin()
+		}
+		err = d.queue.Shutdown(ctx)
+	})
 	return err
 }
 
@@ -87,68 +110,4 @@ func (d *destination) items(ctx context.Context, spans []placed) []ptrace.Traces
 		items = append(items, item)
 	}
 	return items
-}
-
-// push sends one batch. Its error carries only the spans that are still to be sent.
-func (d *destination) push(ctx context.Context, td ptrace.Traces) error {
-	answer := d.client.post(ctx, td)
-	if answer.status == statusBadRequest {
-		// Langfuse accepts an empty batch. A host that does not would refuse every span, one by one.
-		if probe := d.client.post(ctx, ptrace.NewTraces()); probe.status != statusOK {
-			return probe.err
-		}
-	}
-	spans := flatten(td)
-	settled, err := d.settle(ctx, spans, answer)
-	if err != nil && settled > 0 {
-		return consumererror.NewTraces(err, assemble(spans[settled:]))
-	}
-	return err
-}
-
-// settle acts on the answer to spans, and returns how many of them, from the first on, were delivered or given up.
-func (d *destination) settle(ctx context.Context, spans []placed, answer answer) (int, error) {
-	switch {
-	case answer.status == statusOK:
-		d.count.delivered(ctx, len(spans))
-		return len(spans), nil
-	case answer.status != statusBadRequest && answer.status != statusTooLarge:
-		return 0, answer.err
-	case len(spans) == 0:
-		return 0, nil
-	case len(spans) == 1:
-		if err := d.salvage(ctx, spans[0], answer); err != nil {
-			return 0, err
-		}
-		return len(spans), nil
-	}
-	settled := 0
-	for _, half := range [][]placed{spans[:len(spans)/2], spans[len(spans)/2:]} {
-		n, err := d.settle(ctx, half, d.client.post(ctx, assemble(half)))
-		if settled += n; err != nil {
-			return settled, err
-		}
-	}
-	return settled, nil
-}
-
-// salvage halves a lone span until it fits, since the answer does not say what the limit is.
-// A dead letter is the span as it came, so that a replay under a higher limit loses nothing.
-func (d *destination) salvage(ctx context.Context, p placed, answer answer) error {
-	lone := assemble([]placed{p})
-	for answer.status == statusTooLarge && shorten(lone, proto.TracesSize(lone)/2) {
-		answer = d.client.post(ctx, lone)
-	}
-	switch answer.status {
-	case statusOK:
-		d.count.delivered(ctx, 1)
-		d.count.shortened(ctx, 1)
-	case statusTooLarge:
-		return d.giveUp(ctx, p, reasonTooLarge, answer.said)
-	case statusBadRequest:
-		return d.giveUp(ctx, p, reasonBadRequest, answer.said)
-	default:
-		return answer.err
-	}
-	return nil
 }

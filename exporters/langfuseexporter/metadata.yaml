@@ -42,7 +42,7 @@ attributes:
   reason:
     description: Why the spans were given up.
     type: string
-    enum: [missing_id, too_large, bad_request, queue_full, not_queued, queue_reserved, disk_low]
+    enum: [missing_id, too_large, bad_request, queue_full, not_queued, queue_reserved, disk_low, always_fails, partial_success]
   status:
     description: The class of the answer.
     type: string

@@ -7,13 +7,15 @@ import (
 	"go.opentelemetry.io/otel/metric/embedded"
 )
 
-const queueSizeMetric = "otelcol_exporter_queue_size"
+const queueSizeMetric, queueCapacityMetric = "otelcol_exporter_queue_size", "otelcol_exporter_queue_capacity"
 
 // queueSize reads the size of exporterhelper's queue, which that tells only to its meter. A count of
 // our own would miss what a restart finds on disk. It passes every metric on, and works with metrics off.
 type queueSize struct {
 	metric.MeterProvider
 	report metric.Callback
+	// spare is capacity that new spans cannot use, and that the metric leaves out.
+	spare int64
 }
 
 // read returns the size in the unit of the queue's sizer, or zero without a queue.
@@ -35,12 +37,15 @@ type sizeMeter struct {
 }
 
 // sizeGauge marks the instrument, since no-op ones are all equal.
-type sizeGauge struct{ metric.Int64ObservableGauge }
+type sizeGauge struct {
+	metric.Int64ObservableGauge
+	capacity bool
+}
 
 func (m sizeMeter) Int64ObservableGauge(name string, options ...metric.Int64ObservableGaugeOption) (metric.Int64ObservableGauge, error) {
 	gauge, err := m.Meter.Int64ObservableGauge(name, options...)
-	if name == queueSizeMetric {
-		gauge = sizeGauge{gauge}
+	if name == queueSizeMetric || name == queueCapacityMetric {
+		gauge = sizeGauge{gauge, name == queueCapacityMetric}
 	}
 	return gauge, err
 }
@@ -48,11 +53,16 @@ func (m sizeMeter) Int64ObservableGauge(name string, options ...metric.Int64Obse
 func (m sizeMeter) RegisterCallback(report metric.Callback, instruments ...metric.Observable) (metric.Registration, error) {
 	if len(instruments) == 1 {
 		if marked, ok := instruments[0].(sizeGauge); ok {
-			m.queue.report = report
+			var spare int64
+			if marked.capacity {
+				spare = m.queue.spare
+			} else {
+				m.queue.report = report
+			}
 			return m.Meter.RegisterCallback(func(ctx context.Context, observer metric.Observer) error {
 				var seen sizeObserver
 				err := report(ctx, &seen)
-				observer.ObserveInt64(marked.Int64ObservableGauge, seen.size, seen.options...)
+				observer.ObserveInt64(marked.Int64ObservableGauge, seen.size-spare, seen.options...)
 				return err
 			}, marked.Int64ObservableGauge)
 		}

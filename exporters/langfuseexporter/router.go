@@ -43,7 +43,7 @@ func (r *router) Start(ctx context.Context, host component.Host) (err error) {
 	return nil
 }
 
-// Shutdown stops the projects side by side, so that hosts that hang cost one timeout in all.
+// Shutdown stops the projects side by side, so that hosts that hang cost one wait in all.
 func (r *router) Shutdown(ctx context.Context) error {
 	results := make(chan error)
 	for _, d := range r.destinations {

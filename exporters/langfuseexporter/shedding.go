@@ -32,6 +32,13 @@ func classOf(span ptrace.Span) class {
 	return classPriority
 }
 
+func classOfAll(spans []placed) class {
+	if slices.ContainsFunc(spans, func(p placed) bool { return classOf(p.span) == classPriority }) {
+		return classPriority
+	}
+	return classHealthy
+}
+
 type trace struct {
 	class class
 	spans []placed

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gputoll/gputoll/exporters/usageexporter/internal/metadata"
 	"github.com/gputoll/gputoll/internal/transport/costclient"
+	"github.com/gputoll/gputoll/internal/transport/stopping"
 )
 
 // NewFactory returns the factory of llm_usage.
@@ -23,6 +24,7 @@ func NewFactory() exporter.Factory {
 
 func createTraces(ctx context.Context, set exporter.Settings, cfg component.Config) (exporter.Traces, error) {
 	config := cfg.(*Config)
+	set.Logger = stopping.Logger(set.Logger, config.Queue.Get())
 	s := &sender{log: set.Logger}
 	traces, err := xexporterhelper.NewTracesRequest(ctx, set, newBatch, s.send,
 		exporterhelper.WithStart(func(ctx context.Context, host component.Host) (err error) {

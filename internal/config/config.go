@@ -34,6 +34,7 @@ type Config struct {
 
 	Content      settings.Content           `yaml:"content"`
 	Langfuse     Langfuse                   `yaml:"langfuse"`
+	OTLP         []OTLP                     `yaml:"otlp"`
 	Sampling     Sampling                   `yaml:"sampling"`
 	Teams        map[string]Team            `yaml:"teams"`
 	ServiceNames []settings.ServiceNameRule `yaml:"service_names"`
@@ -106,6 +107,7 @@ type Correlate struct {
 type Queues struct {
 	UsageBytes      ByteSize `yaml:"usage_bytes"`
 	LangfuseBytes   ByteSize `yaml:"langfuse_bytes"`
+	OTLPBytes       ByteSize `yaml:"otlp_bytes"`
 	DeadLetterBytes ByteSize `yaml:"dead_letter_bytes"`
 	// MinFreeBytes is the disk space that trace data leaves to metering.
 	MinFreeBytes ByteSize `yaml:"min_free_bytes"`
@@ -138,7 +140,7 @@ func defaults() *Config {
 			Grace: correlate.Grace, MaxCallDuration: correlate.MaxCallDuration,
 			MaxBytes: ByteSize(correlate.MaxBytes), MaxMemoryBytes: ByteSize(correlate.MaxMemoryBytes),
 		},
-		Queues:         Queues{UsageBytes: 4 << 30, LangfuseBytes: 4 << 30, DeadLetterBytes: 256 << 20, MinFreeBytes: 128 << 20},
+		Queues:         Queues{UsageBytes: 4 << 30, LangfuseBytes: 4 << 30, OTLPBytes: 1 << 30, DeadLetterBytes: 256 << 20, MinFreeBytes: 128 << 20},
 		ScrapeInterval: 15 * time.Second,
 		Alerts:         defaultAlerts(),
 		LiteLLM:        defaultLiteLLM(),

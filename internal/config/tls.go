@@ -149,5 +149,5 @@ func (c *Config) CheckTLSFiles(ctx context.Context, withCollector bool) error {
 		return nil
 	}
 	_, err := c.LangfuseTLS()
-	return err
+	return errors.Join(err, c.checkOTLPFiles(ctx))
 }

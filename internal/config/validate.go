@@ -30,6 +30,7 @@ func (c *Config) validate() error {
 		oneOf("log_level", c.LogLevel, "debug", "info", "warn", "error"),
 		oneOf("idle", string(c.Idle), string(statement.IdlePlatform), string(statement.IdleSpread)),
 		c.validateScraping(),
+		c.validateOTLP(),
 		under("alerts", c.Alerts.validate()),
 		under("litellm", c.LiteLLM.validate()),
 		under("storage", c.Storage.validate()),
@@ -43,7 +44,7 @@ func (c *Config) validate() error {
 	require(c.RequestRetention == 0 || c.RequestRetention >= 48*time.Hour, "request_retention must be at least 2d, or 0s to keep requests for ever")
 	require(c.Statements.Issuer != "", "statements.issuer must not be empty")
 	require(c.DataDir != "", "data_dir must not be empty")
-	require(min(c.Queues.UsageBytes, c.Queues.LangfuseBytes) >= 4<<20, "queues: each budget must be at least 4MiB")
+	require(min(c.Queues.UsageBytes, c.Queues.LangfuseBytes, c.Queues.OTLPBytes) >= 4<<20, "queues: each budget must be at least 4MiB")
 	for _, id := range slices.Sorted(maps.Keys(c.Teams)) {
 		require(c.Teams[id].Budget == nil || c.Teams[id].Budget.IsPositive(), "teams."+id+".budget must be above 0")
 		if project := c.LangfuseFor(id); c.Teams[id].Langfuse != nil {
@@ -170,7 +171,7 @@ func (c *Config) Warnings(withCollector bool) []string {
 	if _, known := c.Tariff.USDRateAt(time.Now()); !known {
 		warnings = append(warnings, "usd_rate is not set: Langfuse knows only USD, so it gets tokens and no cost.")
 	}
-	if withCollector && c.Langfuse.Host == "" {
+	if withCollector && c.Langfuse.Host == "" && len(c.OTLP) == 0 {
 		warnings = append(warnings, "langfuse.host is not set: requests are metered, and traces go nowhere.")
 	}
 	return warnings

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/collector/confmap"
 	"go.opentelemetry.io/collector/connector/forwardconnector"
+	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/otelcol"
 	"go.opentelemetry.io/collector/receiver/otlpreceiver"
 
@@ -25,13 +26,13 @@ import (
 )
 
 // components are those of the built-in pipeline. otelcol-gputoll has these and more.
-func components() (f otelcol.Factories, err error) {
+func components(destinations []exporter.Factory) (f otelcol.Factories, err error) {
 	var errs [5]error
 	f.Receivers, errs[0] = otelcol.MakeFactoryMap(otlpreceiver.NewFactory())
 	f.Processors, errs[1] = otelcol.MakeFactoryMap(
 		normalizeprocessor.NewFactory(), servicenameprocessor.NewFactory(), redactprocessor.NewFactory(),
 		correlateprocessor.NewFactory(), samplingprocessor.NewFactory(), costprocessor.NewFactory())
-	f.Exporters, errs[2] = otelcol.MakeFactoryMap(langfuseexporter.NewFactory(), usageexporter.NewFactory())
+	f.Exporters, errs[2] = otelcol.MakeFactoryMap(append(destinations, langfuseexporter.NewFactory(), usageexporter.NewFactory())...)
 	f.Extensions, errs[3] = otelcol.MakeFactoryMap(storageextension.NewFactory(), ingestextension.NewFactory())
 	f.Connectors, errs[4] = otelcol.MakeFactoryMap(forwardconnector.NewFactory())
 	return f, errors.Join(errs[:]...)

@@ -14,19 +14,27 @@ import (
 	"go.opentelemetry.io/collector/service"
 	"go.opentelemetry.io/collector/service/telemetry"
 
+	"github.com/gputoll/gputoll/cmd/gputoll/internal/otlpdestination"
 	"github.com/gputoll/gputoll/cmd/gputoll/internal/version"
 	"github.com/gputoll/gputoll/internal/config"
+	"github.com/gputoll/gputoll/internal/disk/diskspace"
+	"github.com/gputoll/gputoll/internal/transport/stopping"
 )
 
 // embedded runs the Collector's service without otelcol.Collector, which cannot be kept from restarting its pipelines on SIGHUP.
 type embedded struct {
 	provider  fixedProvider
 	telemetry telemetry.Factory
+	disk      otlpdestination.Disk
+	cutoff    *stopping.Cutoff
 	running   atomic.Bool
 }
 
 func newEmbedded(cfg *config.Config, costs costService, logger *slog.Logger, registry prometheus.Registerer) *embedded {
-	return &embedded{provider: fixedProvider{pipelineConfig(cfg, costs)}, telemetry: newTelemetry(logger, registry)}
+	return &embedded{
+		provider: fixedProvider{pipelineConfig(cfg, costs)}, telemetry: newTelemetry(logger, registry),
+		disk: otlpdestination.Disk{Free: diskspace.Of(cfg.DataDir), MinFree: int64(cfg.Queues.MinFreeBytes)}, cutoff: stopping.NewCutoff(),
+	}
 }
 
 // run returns when the context ends or a component fails for good.
@@ -44,11 +52,12 @@ func (e *embedded) run(ctx context.Context) error {
 		}
 		e.running.Store(false)
 	}
+	e.cutoff.Begin()
 	return errors.Join(err, pipelines.Shutdown(context.WithoutCancel(ctx)))
 }
 
 func (e *embedded) build(ctx context.Context, fatal chan error) (*service.Service, error) {
-	factories, err := components()
+	factories, err := components(otlpdestination.Factories(e.disk, e.cutoff))
 	if err != nil {
 		return nil, err
 	}

@@ -43,8 +43,9 @@ func listen(ctx context.Context, address string, certificate *config.Certificate
 	return &listener{socket.Addr().String(), server}, nil
 }
 
+// shutdown waits little, because the whole stop has 10 s and the exporters may take 6.
 func (l *listener) shutdown(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 1500*time.Millisecond)
 	defer cancel()
 	if l.server.Shutdown(ctx) != nil {
 		_ = l.server.Close() // cuts off the requests that outlasted the deadline

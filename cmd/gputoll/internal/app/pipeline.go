@@ -59,23 +59,22 @@ func pipelineConfig(cfg *config.Config, service costService) section {
 		"exporters":  []any{"llm_usage"},
 	}
 	pipelines, connectors := section{"traces/intake": intake}, section{}
+	sampled, all := addOTLP(cfg, exporters)
 	if cfg.Langfuse.Host != "" {
+		exporters["langfuse"], sampled = langfuse(cfg, queue(cfg.Queues.LangfuseBytes)), append(sampled, "langfuse")
+	}
+	if len(sampled)+len(all) > 0 {
 		correlate := cfg.Correlate
 		processors["llm_correlate"] = section{
 			"directory": in("correlate"), "fsync": cfg.Queues.Fsync, "grace": correlate.Grace.String(),
 			"max_call_duration": correlate.MaxCallDuration.String(),
 			"max_bytes":         int64(correlate.MaxBytes), "max_memory_bytes": int64(correlate.MaxMemoryBytes),
-			"min_free_bytes": int64(cfg.Queues.MinFreeBytes), "sampler_follows": true,
+			"min_free_bytes": int64(cfg.Queues.MinFreeBytes), "sampler_follows": len(all) == 0,
 		}
 		processors["llm_tail_sampling"] = tailSampling(cfg.SamplingPolicy(), in("sampling"))
 		processors["llm_cost"] = section{"endpoint": service.endpoint, "token": text(service.token), "directory": in("rates")}
-		exporters["langfuse"] = langfuse(cfg, queue(cfg.Queues.LangfuseBytes))
-		connectors["forward"], intake["exporters"] = section{}, []any{"llm_usage", "forward"}
-		pipelines["traces/langfuse"] = section{
-			"receivers":  []any{"forward"},
-			"processors": []any{"llm_correlate", "llm_tail_sampling", "llm_cost"},
-			"exporters":  []any{"langfuse"},
-		}
+		intake["exporters"] = []any{"llm_usage", "forward"}
+		addTraceBranch(pipelines, connectors, sampled, all)
 	}
 	return section{
 		"extensions": section{
@@ -134,10 +133,7 @@ func langfuse(cfg *config.Config, queue section) section {
 	exporter["directory"] = text(filepath.Join(cfg.DataDir, "dead-letters"))
 	exporter["dead_letter_bytes"], exporter["min_free_bytes"] = int64(cfg.Queues.DeadLetterBytes), int64(cfg.Queues.MinFreeBytes)
 	secure, _ := cfg.LangfuseTLS() // a start has checked the files, and validate does without them
-	exporter["tls"] = section{
-		"ca_pem": text(secure.CAPem), "include_system_ca_certs_pool": secure.IncludeSystemCACertsPool,
-		"cert_file": text(secure.CertFile), "key_file": text(secure.KeyFile), "reload_interval": secure.ReloadInterval.String(),
-	}
+	exporter["tls"] = clientTLS(secure)
 	exporter["projects"] = list(teamsWithLangfuse(cfg), func(team string) section {
 		project := keyPair(cfg.LangfuseFor(team))
 		project["name"], project["teams"], project["host"] = projectName(team), []any{text(team)}, text(cfg.LangfuseFor(team).Host)
