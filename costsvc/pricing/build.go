@@ -33,8 +33,8 @@ func NewTariff(config Config) (*Tariff, error) {
 	if err := t.Zone.UnmarshalText([]byte(config.Timezone)); err != nil {
 		return nil, fmt.Errorf("timezone: %w", err)
 	}
-	if err := t.setUSD(config.USDRate); err != nil {
-		return nil, fmt.Errorf("usd_rate: %w", err)
+	if err := t.setExchangeRates(config); err != nil {
+		return nil, err
 	}
 	for i, poolConfig := range config.Pools {
 		if poolConfig.Name == "" {
@@ -50,26 +50,6 @@ func NewTariff(config Config) (*Tariff, error) {
 		t.Pools = append(t.Pools, pool)
 	}
 	return t, nil
-}
-
-func (t *Tariff) setUSD(rates USDRates) error {
-	for _, rate := range rates {
-		from := rate.From.In(t.Zone.Location)
-		switch {
-		case !rate.Rate.IsPositive():
-			return errors.New("a rate must be above 0")
-		case t.Currency == "USD" && !rate.Rate.Equal(one):
-			return errors.New("the currency is USD already: remove the rate")
-		case slices.ContainsFunc(t.USD, func(other ExchangeRate) bool { return other.From.Equal(from) }):
-			return errors.New("each rate needs a date of its own in from")
-		}
-		t.USD = append(t.USD, ExchangeRate{from, rate.Rate})
-	}
-	slices.SortFunc(t.USD, func(a, b ExchangeRate) int { return a.From.Compare(b.From) })
-	if t.Currency == "USD" {
-		t.USD = []ExchangeRate{{Rate: one}}
-	}
-	return nil
 }
 
 func newPool(config PoolConfig, zone *time.Location) (*Pool, error) {

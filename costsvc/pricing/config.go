@@ -19,10 +19,15 @@ type Config struct {
 	Timezone string       `yaml:"timezone"`
 	USDRate  USDRates     `yaml:"usd_rate"`
 	Pools    []PoolConfig `yaml:"pools"`
+	// ExchangeRates are by currency code. USD is another spelling of USDRate.
+	ExchangeRates map[string]DatedRates `yaml:"exchange_rates"`
 }
 
 // USDRates are exchange rates in US dollars per unit of the currency.
 type USDRates []DatedRate
+
+// DatedRates are the same for any currency.
+type DatedRates = USDRates
 
 // DatedRate holds from its date until the next one.
 type DatedRate struct {

@@ -21,6 +21,8 @@ type Tariff struct {
 	Pools    []*Pool        `json:"pools"`
 	// VendorsApart keeps vendors' calls out of pools whose models fit. A month that was closed without it stays as it was billed.
 	VendorsApart bool `json:"vendors_apart,omitempty"`
+	// Exchange has the rates of all currencies but USD.
+	Exchange map[string][]ExchangeRate `json:"exchange_rates,omitempty"`
 }
 
 // Zone is a time zone that is written as its name.
@@ -37,12 +39,6 @@ func (z *Zone) UnmarshalText(name []byte) (err error) {
 		return fmt.Errorf("%q is not a zone name such as Europe/Madrid", name)
 	}
 	return nil
-}
-
-// ExchangeRate is US dollars per unit of the currency.
-type ExchangeRate struct {
-	From time.Time       `json:"from,omitzero"`
-	Rate decimal.Decimal `json:"rate"`
 }
 
 // Pool is a set of GPUs over time.
@@ -126,16 +122,6 @@ func (p *Pool) PeriodAt(at time.Time) *Period {
 		}
 	}
 	return nil
-}
-
-// USDRateAt returns the exchange rate that held at a time.
-func (t *Tariff) USDRateAt(at time.Time) (rate decimal.Decimal, known bool) {
-	for _, dated := range t.USD {
-		if !at.Before(dated.From) {
-			rate, known = dated.Rate, true
-		}
-	}
-	return rate, known
 }
 
 // Changes returns the instants at which any pool's figures or fits change, in order.

@@ -147,14 +147,5 @@ func (b *Books) open(ctx context.Context, month Month) (*Statement, error) {
 	return s, nil
 }
 
-// addUp sets the totals from the lines.
-func (s *Statement) addUp() {
-	s.Teams, s.Total, s.Corrections = teamTotals(s.Lines), 0, 0
-	for _, team := range s.Teams {
-		s.Total, s.Corrections = s.Total+team.Total, s.Corrections+team.Corrections
-	}
-	s.PoolCost = s.Total - s.Corrections
-}
-
 // Basis returns the configured basis, on which open months are worked out.
 func (b *Books) Basis() *Basis { return &b.settings.Basis }

@@ -132,7 +132,7 @@ func teamOrder(a, b string) int {
 	return strings.Compare(a, b)
 }
 
-var kindOrder = []Kind{KindUsage, KindUnattributed, KindTrueUp, KindIdle, KindUnmetered, KindCorrection}
+var kindOrder = []Kind{KindUsage, KindUnattributed, KindTrueUp, KindIdle, KindUnmetered, KindTransfer, KindExternal, KindAdjustment, KindCorrection}
 
 func compareLines(a, b Line) int {
 	return cmp.Or(
@@ -152,31 +152,4 @@ func (l *Line) rateKey() string {
 		return l.Rates.Input.String()
 	}
 	return l.Rates.Input.String() + "/" + l.Rates.Output.String()
-}
-
-// teamTotals adds lines up by team and cost centre.
-func teamTotals(lines []Line) []TeamTotal {
-	totals, index := []TeamTotal{}, make(map[payer]int)
-	for _, line := range lines {
-		i, known := index[line.payer()]
-		if !known {
-			i, index[line.payer()] = len(totals), len(totals)
-			totals = append(totals, TeamTotal{Team: line.Team, TeamAlias: line.TeamAlias, CostCentre: line.CostCentre})
-		}
-		switch total := &totals[i]; line.Kind {
-		case KindUsage, KindUnattributed:
-			total.Usage += line.Amount
-		case KindIdle, KindUnmetered:
-			total.Idle += line.Amount
-		case KindTrueUp:
-			total.TrueUp += line.Amount
-		case KindCorrection:
-			total.Corrections += line.Amount
-		}
-		totals[i].Total += line.Amount
-	}
-	slices.SortFunc(totals, func(a, b TeamTotal) int {
-		return cmp.Or(teamOrder(a.Team, b.Team), strings.Compare(a.CostCentre, b.CostCentre))
-	})
-	return totals
 }

@@ -32,8 +32,14 @@ const (
 	KindUnattributed Kind = "unattributed"
 	KindTrueUp       Kind = "true_up"
 	// KindIdle has a team under the spread policy.
-	KindIdle       Kind = "idle"
-	KindUnmetered  Kind = "unmetered"
+	KindIdle      Kind = "idle"
+	KindUnmetered Kind = "unmetered"
+	// KindTransfer moves cost between the pools of a price group, so that each one's lines sum to its bill. A group's sum to 0, and have no team.
+	KindTransfer Kind = "transfer"
+	// KindExternal is spend at a provider, under `external: charge`. It has no pool.
+	KindExternal Kind = "external"
+	// KindAdjustment is entered by hand. The lines of one adjustment sum to 0.
+	KindAdjustment Kind = "adjustment"
 	KindCorrection Kind = "correction"
 )
 
@@ -63,16 +69,23 @@ type Statement struct {
 	To      time.Time `json:"to"`
 	Through time.Time `json:"through"`
 
-	// PoolCost is the sum of all lines but the corrections. In a team's statement it is that team's share.
-	PoolCost    Money `json:"pool_cost"`
-	Corrections Money `json:"corrections"`
-	Total       Money `json:"total"`
+	// These four sum to Total. In a team's statement they are that team's share, and only there can Adjustments be other than 0.
+	PoolCost     Money `json:"pool_cost"`
+	ExternalCost Money `json:"external_cost,omitempty"`
+	Adjustments  Money `json:"adjustments,omitempty"`
+	Corrections  Money `json:"corrections"`
+	Total        Money `json:"total"`
 
 	Lines []Line `json:"lines"`
 	// Teams adds the lines up by team and cost centre. The entry without a team is what stays with the platform.
 	Teams []TeamTotal `json:"teams"`
-	Pools []Pool      `json:"pools"`
-	// Unpriced and External are not part of any sum.
+	// Organizations and CostCentres add the teams up. Each sums to Total, or is empty where no team has one.
+	Organizations []Subtotal `json:"organizations,omitempty"`
+	CostCentres   []Subtotal `json:"cost_centres,omitempty"`
+	Pools         []Pool     `json:"pools"`
+	// ExchangeRates are those at which the month's pools and providers were converted.
+	ExchangeRates []ExchangeRate `json:"exchange_rates,omitempty"`
+	// Unpriced and External are not part of any sum. Provider usage that is charged is in Lines instead.
 	Unpriced []Apart `json:"unpriced"`
 	External []Apart `json:"external"`
 	// Method says in plain words how the figures came about.
@@ -103,14 +116,15 @@ func (q Quantities) Total() int64 {
 
 // Line is one amount.
 type Line struct {
-	Kind       Kind   `json:"kind"`
-	Pool       string `json:"pool"`
-	Team       string `json:"team"`
-	TeamAlias  string `json:"team_alias,omitempty"`
-	CostCentre string `json:"cost_centre,omitempty"`
-	Model      string `json:"model,omitempty"`
-	Cause      Cause  `json:"cause,omitempty"`
-	Estimate   bool   `json:"estimate,omitempty"`
+	Kind         Kind   `json:"kind"`
+	Pool         string `json:"pool"`
+	Team         string `json:"team"`
+	TeamAlias    string `json:"team_alias,omitempty"`
+	CostCentre   string `json:"cost_centre,omitempty"`
+	Organization string `json:"organization,omitempty"`
+	Model        string `json:"model,omitempty"`
+	Cause        Cause  `json:"cause,omitempty"`
+	Estimate     bool   `json:"estimate,omitempty"`
 	// From and To are the part of the month in which the line's rates and cost centre held. A correction has its own month's.
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
@@ -124,6 +138,13 @@ type Line struct {
 	PerGPUHour *decimal.Decimal `json:"per_gpu_hour,omitempty"`
 	// Provisional is what a measured line's requests cost, unrounded. A correction has none.
 	Provisional *decimal.Decimal `json:"provisional,omitempty"`
+	// An external line has its provider, what the gateway says that it cost, and the US dollars per unit of the currency. A correction has no cost in USD.
+	Provider       string           `json:"provider,omitempty"`
+	GatewayCostUSD *decimal.Decimal `json:"gateway_cost_usd,omitempty"`
+	USDRate        *decimal.Decimal `json:"usd_rate,omitempty"`
+	// Adjustment is the id of the adjustment that the line is part of, and Reason why it was made.
+	Adjustment string `json:"adjustment,omitempty"`
+	Reason     string `json:"reason,omitempty"`
 	// Amount is within a cent of the quantities times the rates, or of the GPU-hours times their price, except in a correction.
 	Amount Money `json:"amount"`
 
@@ -134,20 +155,45 @@ type Line struct {
 
 // TeamTotal is what one team pays through one cost centre.
 type TeamTotal struct {
-	Team       string `json:"team"`
-	TeamAlias  string `json:"team_alias,omitempty"`
-	CostCentre string `json:"cost_centre,omitempty"`
+	Team         string `json:"team"`
+	TeamAlias    string `json:"team_alias,omitempty"`
+	CostCentre   string `json:"cost_centre,omitempty"`
+	Organization string `json:"organization,omitempty"`
 	// Usage includes unattributed usage, and Idle includes unmetered hours, in the entry without a team.
 	Usage       Money `json:"usage"`
 	Idle        Money `json:"idle"`
 	TrueUp      Money `json:"true_up"`
+	External    Money `json:"external,omitempty"`
+	Adjustments Money `json:"adjustments,omitempty"`
 	Corrections Money `json:"corrections"`
 	Total       Money `json:"total"`
 }
 
+// Subtotal is what the teams of one organization, or of one cost centre, pay. The entry without a name is the rest.
+type Subtotal struct {
+	Organization string `json:"organization,omitempty"`
+	CostCentre   string `json:"cost_centre,omitempty"`
+	Usage        Money  `json:"usage"`
+	Idle         Money  `json:"idle"`
+	TrueUp       Money  `json:"true_up"`
+	External     Money  `json:"external,omitempty"`
+	Adjustments  Money  `json:"adjustments,omitempty"`
+	Corrections  Money  `json:"corrections"`
+	Total        Money  `json:"total"`
+}
+
+// ExchangeRate is how much of Currency one unit of the statement's bought in a part of the month.
+type ExchangeRate struct {
+	Currency string          `json:"currency"`
+	From     time.Time       `json:"from"`
+	To       time.Time       `json:"to"`
+	Rate     decimal.Decimal `json:"rate"`
+}
+
 // Pool is one pool's month.
 type Pool struct {
-	Name string `json:"pool"`
+	Name       string `json:"pool"`
+	PriceGroup string `json:"price_group,omitempty"`
 	// Cost is Invoice where one was recorded, and ComputedCost otherwise.
 	Cost           Money           `json:"cost"`
 	ComputedCost   Money           `json:"computed_cost"`
@@ -196,8 +242,9 @@ type Apart struct {
 
 // Forecast is the whole month, if the rest is like the metered hours so far.
 type Forecast struct {
-	PoolCost Money       `json:"pool_cost"`
-	Teams    []TeamTotal `json:"teams"`
+	PoolCost     Money       `json:"pool_cost"`
+	ExternalCost Money       `json:"external_cost,omitempty"`
+	Teams        []TeamTotal `json:"teams"`
 }
 
 // Blocker is one reason not to close.
@@ -220,7 +267,7 @@ const (
 )
 
 // Reconciliation leads from the prices that a team saw during the month to what it pays.
-// Provisional, Rounding, Idle, TrueUp and Corrections sum to Total.
+// Provisional, Rounding, Idle, TrueUp, External, Adjustments and Corrections sum to Total.
 type Reconciliation struct {
 	Team      string `json:"team"`
 	TeamAlias string `json:"team_alias,omitempty"`
@@ -229,6 +276,8 @@ type Reconciliation struct {
 	Rounding    decimal.Decimal `json:"rounding"`
 	Idle        Money           `json:"idle"`
 	TrueUp      Money           `json:"true_up"`
+	External    Money           `json:"external,omitempty"`
+	Adjustments Money           `json:"adjustments,omitempty"`
 	Corrections Money           `json:"corrections"`
 	Total       Money           `json:"total"`
 	Explanation []string        `json:"explanation"`
@@ -254,9 +303,19 @@ const (
 	IdleSpread   IdlePolicy = "spread"
 )
 
+// ExternalPolicy says what a statement does with spend at providers. Empty is ExternalList.
+type ExternalPolicy string
+
+// The policies.
+const (
+	ExternalList   ExternalPolicy = "list"
+	ExternalCharge ExternalPolicy = "charge"
+)
+
 // Basis is all of the configuration that a month's amounts depend on.
 type Basis struct {
 	Tariff      *pricing.Tariff  `json:"tariff"`
 	CostCentres costcentre.Table `json:"cost_centres"`
 	Idle        IdlePolicy       `json:"idle"`
+	External    ExternalPolicy   `json:"external,omitempty"`
 }

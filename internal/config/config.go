@@ -25,10 +25,11 @@ type Config struct {
 	TLS      TLS    `yaml:"tls"`
 	Auth     Auth   `yaml:"auth"`
 
-	Pricing     pricing.Config       `yaml:",inline"`
-	Idle        statement.IdlePolicy `yaml:"idle"`
-	CostCentres costcentre.Config    `yaml:"cost_centres"`
-	Statements  Statements           `yaml:"statements"`
+	Pricing     pricing.Config           `yaml:",inline"`
+	Idle        statement.IdlePolicy     `yaml:"idle"`
+	External    statement.ExternalPolicy `yaml:"external"`
+	CostCentres costcentre.Config        `yaml:"cost_centres"`
+	Statements  Statements               `yaml:"statements"`
 	// RequestRetention is how long single requests are kept. Zero is for ever.
 	RequestRetention time.Duration `yaml:"request_retention"`
 
@@ -217,7 +218,7 @@ func (c *Config) SamplingPolicy() sampling.Policy {
 // StatementSettings returns the settings of the books.
 func (c *Config) StatementSettings() statement.Settings {
 	return statement.Settings{
-		Basis:  statement.Basis{Tariff: c.Tariff, CostCentres: c.CostCentreTable, Idle: c.Idle},
+		Basis:  statement.Basis{Tariff: c.Tariff, CostCentres: c.CostCentreTable, Idle: c.Idle, External: c.External},
 		Issuer: c.Statements.Issuer, Settling: c.Statements.Settling, MinCoverage: c.Statements.MinCoverage,
 	}
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -30,6 +31,7 @@ func (c *Config) validate() error {
 		under("service_names", confmap.Validate(c.ServiceNames)),
 		oneOf("log_level", c.LogLevel, "debug", "info", "warn", "error"),
 		oneOf("idle", string(c.Idle), string(statement.IdlePlatform), string(statement.IdleSpread)),
+		oneOf("external", string(cmp.Or(c.External, statement.ExternalList)), string(statement.ExternalList), string(statement.ExternalCharge)),
 		c.validateScraping(),
 		c.validateOTLP(),
 		under("alerts", c.Alerts.validate()),
