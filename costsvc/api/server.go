@@ -20,6 +20,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/statement"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
+	"github.com/gputoll/gputoll/internal/transport/auth"
 	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
 
@@ -86,6 +87,7 @@ func (s *Server) routes() []route {
 	add("POST "+costapi.RederiveRoute, scopeClose, s.postRederive)
 	add("POST "+costapi.ForgetRoute, scopeClose, s.postForget)
 	add("GET "+openAPIRoute, scopeRead, getOpenAPI)
+	add("GET "+costapi.CallerRoute, scopeRead, getCaller)
 	for pattern, handle := range s.readRoutes {
 		add(pattern, scopeRead, handle)
 	}
@@ -97,12 +99,12 @@ func (s *Server) Handler(tokens Tokens) http.Handler {
 	mux, guard := http.NewServeMux(), newGuard(tokens)
 	var patterns []string
 	for _, route := range s.routes() {
-		mux.Handle(route.pattern, guard.require(route.needs, route.handler))
+		mux.Handle(route.pattern, guard.protect(route))
 		patterns = append(patterns, route.pattern)
 	}
 	// The test of the tokens takes its routes from this line, so that none can escape it.
 	s.Logger.Debug("Serving the API", "routes", strings.Join(patterns, ", "))
-	// On loopback there may be no token, and any web page that the user opens could post here.
+	// Any web page could post here: a browser adds a password or a proxy's cookie by itself, and on loopback there may be no token.
 	return http.NewCrossOriginProtection().Handler(mux)
 }
 
@@ -157,6 +159,9 @@ func (s *Server) serve(handle handlerFunc) http.Handler {
 		} else if !isRefusal {
 			s.Logger.Error("A request failed", "route", r.Pattern, "error", err)
 			refusal = &Error{Status: http.StatusServiceUnavailable, Message: err.Error()}
+			if !auth.CallerOf(r.Context()).Scope.All { // the cause can quote any row
+				refusal.Message = "the request failed: gputoll's log has the cause"
+			}
 		}
 		_ = writeJSON(w, refusal.Status, refusal) // fails only when the client has gone
 	})

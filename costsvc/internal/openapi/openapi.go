@@ -18,13 +18,27 @@ type Operation struct {
 	// Route is a pattern of http.ServeMux, with its method.
 	Route, ID, Summary string
 	// Token is the key under auth whose token it needs, or "".
-	Token      string
+	Token string
+	// Scoped is the rule for a caller who may see only some teams. Without one they are refused, and a test fails.
+	Scoped     ScopeRule
 	Parameters []costapi.Parameter
 	// Body and Answer are JSON, and Upload and Files the media types of anything else. With no Answer and no Files the status is 204.
 	Body, Answer reflect.Type
 	Upload       string
 	Files        []string
 }
+
+// ScopeRule says what a route gives a caller who may see only some teams.
+type ScopeRule string
+
+// The rules.
+const (
+	// Shared is for an answer that holds nothing of any team.
+	Shared ScopeRule = "shared"
+	// Filtered is for a handler that reads only through costsvc/api/scope.go.
+	Filtered ScopeRule = "filtered"
+	Refused  ScopeRule = "refused"
+)
 
 type (
 	document struct {
@@ -51,6 +65,7 @@ type (
 		ID          string                `json:"operationId"`
 		Summary     string                `json:"summary"`
 		Security    []map[string][]string `json:"security,omitempty"`
+		Scoped      ScopeRule             `json:"x-scoped-access,omitempty"`
 		Parameters  []parameter           `json:"parameters,omitempty"`
 		RequestBody *message              `json:"requestBody,omitempty"`
 		Responses   map[string]message    `json:"responses"`
@@ -98,7 +113,7 @@ func (d *Document) Marshal(operations []Operation) ([]byte, error) {
 var wildcard = regexp.MustCompile(`\{(\w+)\}`)
 
 func (d *Document) operation(o Operation, path string) operation {
-	described := operation{ID: o.ID, Summary: o.Summary}
+	described := operation{ID: o.ID, Summary: o.Summary, Scoped: o.Scoped}
 	if o.Token != "" {
 		described.Security = []map[string][]string{{"bearer": {o.Token}}, {"basic": {o.Token}}}
 	}

@@ -1,4 +1,4 @@
-// Package auth checks the credentials in an Authorization header.
+// Package auth checks credentials, and says what their holder may do and see.
 package auth
 
 import (
