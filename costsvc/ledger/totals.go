@@ -31,13 +31,14 @@ type Dimensions struct {
 	// Gateway is false for requests that only an engine reported.
 	Gateway                 bool
 	Key, KeyAlias, KeyOwner string
+	Organization            string
 }
 
 // DimensionsOf returns the dimensions of a request.
 func DimensionsOf(r *match.Request, grain Grain) Dimensions {
 	return Dimensions{
 		Subject: pricing.SubjectOf(r), Team: r.Caller.Team, TeamAlias: r.Caller.TeamAlias, Gateway: r.Gateway,
-		Key: r.Caller.Key, KeyAlias: r.Caller.KeyAlias, KeyOwner: r.Caller.KeyOwner,
+		Key: r.Caller.Key, KeyAlias: r.Caller.KeyAlias, KeyOwner: r.Caller.KeyOwner, Organization: r.Caller.Organization,
 	}.At(grain)
 }
 
@@ -103,7 +104,7 @@ func (t Totals) Rows() []*requestlog.Row {
 	for d, counts := range t {
 		row := &requestlog.Row{Counts: *counts}
 		row.SetSubject(d.Subject)
-		row.Gateway, row.Caller = d.Gateway, sighting.Caller{Team: d.Team, TeamAlias: d.TeamAlias, Key: d.Key, KeyAlias: d.KeyAlias, KeyOwner: d.KeyOwner}
+		row.Gateway, row.Caller = d.Gateway, sighting.Caller{Team: d.Team, TeamAlias: d.TeamAlias, Key: d.Key, KeyAlias: d.KeyAlias, KeyOwner: d.KeyOwner, Organization: d.Organization}
 		rows = append(rows, row)
 	}
 	return rows

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 	_ "time/tzdata" // a static binary has no zone files beside it
 
@@ -43,16 +44,21 @@ func NewTariff(config Config) (*Tariff, error) {
 		if t.Pool(poolConfig.Name) != nil {
 			return nil, fmt.Errorf("pools[%d]: there is already a pool named %q; use changes for dated figures", i, poolConfig.Name)
 		}
-		pool, err := newPool(poolConfig, t.Zone.Location)
+		pool, err := t.newPool(poolConfig)
 		if err != nil {
 			return nil, fmt.Errorf("pool %q: %w", poolConfig.Name, err)
 		}
 		t.Pools = append(t.Pools, pool)
 	}
+	t.shareRates()
 	return t, nil
 }
 
-func newPool(config PoolConfig, zone *time.Location) (*Pool, error) {
+func (t *Tariff) newPool(config PoolConfig) (*Pool, error) {
+	if config.Currency = cmp.Or(config.Currency, t.Currency); !currencyCode.MatchString(config.Currency) {
+		return nil, fmt.Errorf("currency: %q is not a three-letter code such as USD", config.Currency)
+	}
+	zone := t.Zone.Location
 	from, until := config.From.In(zone), config.Until.In(zone)
 	if from.IsZero() {
 		return nil, errors.New("from is required: the day on which the pool began to cost money")
@@ -64,7 +70,7 @@ func newPool(config PoolConfig, zone *time.Location) (*Pool, error) {
 	slices.SortStableFunc(steps, func(a, b Change) int { return a.From.In(zone).Compare(b.From.In(zone)) })
 	steps = append([]Change{{From: config.From, Figures: config.Figures}}, steps...)
 
-	pool := &Pool{Name: config.Name, Models: config.Models, Services: config.Services}
+	pool := &Pool{Name: config.Name, Models: config.Models, Services: config.Services, PriceGroup: strings.TrimSpace(config.PriceGroup)}
 	if err := pool.setEndpoints(config); err != nil {
 		return nil, err
 	}
@@ -77,7 +83,7 @@ func newPool(config PoolConfig, zone *time.Location) (*Pool, error) {
 			}
 		}
 		figures = figures.with(step.Figures)
-		periods, err := newPeriods(figures, start, end, config.From, zone)
+		periods, err := t.newPeriods(config, figures, start, end)
 		if err = cmp.Or(step.Figures.checkAlternatives(), err); err != nil && i > 0 {
 			err = fmt.Errorf("the change from %s: %w", start.Format(time.DateOnly), err)
 		}
@@ -99,48 +105,72 @@ func (f Figures) checkAlternatives() error {
 		return errors.New("method: measured takes the place of the throughputs and of price_per_million: remove those")
 	case f.CostPerGPUHour != nil && f.Ownership != nil:
 		return errors.New("give either cost_per_gpu_hour or ownership, not both")
+	case f.MonthlyCommitment != nil && (f.CostPerGPUHour != nil || f.Ownership != nil):
+		return errors.New("monthly_commitment takes the place of cost_per_gpu_hour and of ownership: give only one")
 	}
 	return nil
 }
 
-// newPeriods returns one period, or two when the purchase is written off in between.
-func newPeriods(f Figures, from, until time.Time, poolFrom Date, zone *time.Location) ([]*Period, error) {
-	if f.GPUs == nil {
-		return nil, errors.New("gpus is required")
+// newPeriods cuts the time of some figures where a purchase is written off, and where the exchange rate changes.
+func (t *Tariff) newPeriods(pool PoolConfig, f Figures, from, until time.Time) ([]*Period, error) {
+	if err := f.checkCost(); err != nil {
+		return nil, err
 	}
-	starts := []time.Time{from}
 	var writtenOff time.Time
 	if f.Ownership != nil {
-		if err := f.Ownership.check(f.GPUs.Count); err != nil {
-			return nil, fmt.Errorf("ownership: %w", err)
-		}
-		if writtenOff = f.Ownership.writtenOff(poolFrom, zone); writtenOff.After(from) && (until.IsZero() || writtenOff.Before(until)) {
-			starts = append(starts, writtenOff)
-		}
+		writtenOff = f.Ownership.writtenOff(pool.From, t.Zone.Location)
+	}
+	cuts := []time.Time{writtenOff}
+	for _, rate := range t.ExchangeRates(pool.Currency) {
+		cuts = append(cuts, rate.From)
 	}
 	var periods []*Period
-	for i, start := range starts {
+	for i, start := range startsIn(from, until, cuts) {
+		f := f
 		var buildUp *BuildUp
 		if f.Ownership != nil {
 			buildUp = f.Ownership.buildUp(start.Before(writtenOff))
 			f.CostPerGPUHour = new(buildUp.PerGPUHour(f.GPUs.Count))
 		}
+		billing, err := t.billingAt(f, pool.Currency, start)
+		if err != nil {
+			return nil, err
+		}
+		if billing != nil {
+			f.CostPerGPUHour = new(billing.perGPUHour(f.GPUs.Count))
+		}
 		period, err := newPeriod(f, buildUp)
 		if err != nil {
 			return nil, err
 		}
-		if period.From, period.Until = start, until; i+1 < len(starts) {
-			period.Until = starts[i+1]
+		if period.From, period.Until, period.Billing = start, until, billing; i > 0 {
+			periods[i-1].Until = start
 		}
 		periods = append(periods, period)
 	}
 	return periods, nil
 }
 
-func newPeriod(f Figures, buildUp *BuildUp) (*Period, error) {
-	if f.CostPerGPUHour == nil {
-		return nil, errors.New("cost_per_gpu_hour, or ownership, is required")
+func (f Figures) checkCost() error {
+	switch {
+	case f.GPUs == nil:
+		return errors.New("gpus is required")
+	case f.Ownership != nil:
+		if err := f.Ownership.check(f.GPUs.Count); err != nil {
+			return fmt.Errorf("ownership: %w", err)
+		}
+	case f.MonthlyCommitment == nil && f.CostPerGPUHour == nil:
+		return errors.New("cost_per_gpu_hour, or ownership, is required, unless there is a monthly_commitment")
+	case f.MonthlyCommitment == nil:
+	case !f.MonthlyCommitment.IsPositive():
+		return errors.New("monthly_commitment must be above 0")
+	case !f.GPUs.Count.IsPositive():
+		return errors.New("monthly_commitment needs a fixed number of gpus above 0")
 	}
+	return nil
+}
+
+func newPeriod(f Figures, buildUp *BuildUp) (*Period, error) {
 	p := &Period{
 		GPUs:              f.GPUs.Count,
 		Observed:          f.GPUs.Observed,

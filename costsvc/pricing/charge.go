@@ -82,11 +82,11 @@ func (t *Tariff) PriceUsage(subject Subject, usage gputime.Usage, at time.Time) 
 		rates, _ := period.RatesFor(subject)
 		return rates.Charge(pool.Name, tokens)
 	}
-	fit := pool.FitFor(subject, at)
-	if fit == nil {
+	rates := pool.MeasuredRates(period, subject, at)
+	if rates == nil {
 		return Charge{State: Unpriced, Pool: pool.Name, Cause: gputime.Measuring, UnpricedTokens: tokens.Total()}
 	}
-	return period.RatesOf(fit).ChargeUsage(pool.Name, usage)
+	return rates.ChargeUsage(pool.Name, usage)
 }
 
 // PriceRequest adds up what each engine of a request did, at its own pool's rates. Pool and Rates are those of the last engine.

@@ -51,6 +51,10 @@ type PoolConfig struct {
 	Metrics   []string `yaml:"metrics"`
 	Figures   Figures  `yaml:",inline"`
 	Changes   []Change `yaml:"changes"`
+	// Currency is that of the pool's cost. Prices are in the tariff's.
+	Currency string `yaml:"currency"`
+	// PriceGroup names the pools that share their cost and charge one price.
+	PriceGroup string `yaml:"price_group"`
 }
 
 // Change replaces the figures that it names from a date on.
@@ -77,6 +81,8 @@ type Figures struct {
 	KVCacheTokens *int64          `yaml:"kv_cache_tokens"`
 	MaxNumSeqs    *int64          `yaml:"max_num_seqs"`
 	Fallback      *gputime.Method `yaml:"fallback"`
+	// MonthlyCommitment is what the whole pool costs in a calendar month.
+	MonthlyCommitment *decimal.Decimal `yaml:"monthly_commitment"`
 }
 
 // Throughput is what one replica does per second when it only prefills or only decodes.
@@ -98,7 +104,7 @@ type Prices struct {
 	Output      *decimal.Decimal `yaml:"output"`
 }
 
-// with returns f after a change. Set prices and throughputs replace each other, as do the two ways to give the cost.
+// with returns f after a change. Set prices and throughputs replace each other, as do the three ways to give the cost.
 func (f Figures) with(change Figures) Figures {
 	if change.Method != nil {
 		f.Throughput, f.ModelThroughputs, f.PricePerMillion = Throughput{}, nil, nil
@@ -119,10 +125,13 @@ func (f Figures) with(change Figures) Figures {
 	f.GPUs = cmp.Or(change.GPUs, f.GPUs)
 	f.GPUsPerReplica = cmp.Or(change.GPUsPerReplica, f.GPUsPerReplica)
 	if change.CostPerGPUHour != nil {
-		f.CostPerGPUHour, f.Ownership = change.CostPerGPUHour, nil
+		f.CostPerGPUHour, f.Ownership, f.MonthlyCommitment = change.CostPerGPUHour, nil, nil
+	}
+	if change.MonthlyCommitment != nil {
+		f.CostPerGPUHour, f.Ownership, f.MonthlyCommitment = nil, nil, change.MonthlyCommitment
 	}
 	if change.Ownership != nil {
-		f.CostPerGPUHour, f.Ownership = nil, cmp.Or(f.Ownership, &Ownership{}).with(change.Ownership)
+		f.CostPerGPUHour, f.MonthlyCommitment, f.Ownership = nil, nil, cmp.Or(f.Ownership, &Ownership{}).with(change.Ownership)
 	}
 	if change.ModelThroughputs != nil {
 		f.ModelThroughputs = change.ModelThroughputs

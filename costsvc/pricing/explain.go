@@ -7,7 +7,13 @@ import (
 
 // Explain returns the arithmetic behind the period's rates, a step a line.
 func (p *Period) Explain() []string {
-	var steps []string
+	if p.Shared == nil {
+		return p.explainOwn()
+	}
+	return append(p.explainOwn(), p.Shared.explain(p)...)
+}
+
+func (p *Period) explainOwn() (steps []string) {
 	step := func(format string, args ...any) { steps = append(steps, fmt.Sprintf(format, args...)) }
 	if b := p.BuildUp; b != nil {
 		switch in := b.Inputs; {
@@ -22,17 +28,25 @@ func (p *Period) Explain() []string {
 		if in := b.Inputs; in.MonthlyOverheads != nil {
 			step("overheads = %s / %s h = %s per hour", in.MonthlyOverheads, hoursPerMonth, b.Overheads)
 		}
-		step("GPU-hour = (%s + %s + %s) / %s GPUs = %s", b.Amortisation, b.Electricity, b.Overheads, p.GPUs, p.CostPerGPUHour)
+		step("GPU-hour = (%s + %s + %s) / %s GPUs = %s", b.Amortisation, b.Electricity, b.Overheads, p.GPUs, b.PerGPUHour(p.GPUs))
+	}
+	if p.Billing != nil {
+		steps = append(steps, p.Billing.explain(p))
 	}
 	if p.Measured != nil {
-		step("price of a GPU-hour = %s / utilization %s = %s", p.CostPerGPUHour, p.Utilization, p.PerGPUHour())
+		step("price of a GPU-hour = %s / utilization %s = %s", p.CostPerGPUHour, p.Utilization, p.ownPerGPUHour())
 		return steps
 	}
 	step("replica-hour = %s GPUs × %s = %s", p.GPUsPerReplica, p.CostPerGPUHour, p.Hourly())
 	for _, own := range append([]ModelRates{{Throughput: p.Throughput, Rates: p.Rates}}, p.ModelRates...) {
 		if own.Throughput.Input == nil {
-			step("the rates are set by price_per_million")
+			if p.Shared == nil {
+				step("the rates are set by price_per_million")
+			}
 			continue
+		}
+		if p.Shared != nil {
+			own.Rates, _ = p.computeRates(own.Throughput) // checked when the period was made
 		}
 		whose := ""
 		if len(own.Models) > 0 {

@@ -66,8 +66,15 @@ func (p *Pool) FitsAt(at time.Time) []*gputime.Fit {
 	return p.day(sort.Search(len(p.Fits), func(i int) bool { return p.Fits[i].From.After(at) }) - 1)
 }
 
-// PerGPUHour is what a measured pool charges for one: its cost, over the expected utilization.
+// PerGPUHour is what a measured pool charges for one: its cost, over the expected utilization. In a price group it is the group's.
 func (p *Period) PerGPUHour() decimal.Decimal {
+	if p.Shared != nil {
+		return p.Shared.PerGPUHour
+	}
+	return p.ownPerGPUHour()
+}
+
+func (p *Period) ownPerGPUHour() decimal.Decimal {
 	return p.CostPerGPUHour.DivRound(p.Utilization, rateDecimals)
 }
 
@@ -79,41 +86,81 @@ func (p *Period) GPUsBehind(fit *gputime.Fit) decimal.Decimal {
 	return p.GPUs.DivRound(decimal.NewFromInt(max(1, fit.Replicas)), gputime.Decimals)
 }
 
-// RatesOf puts a fit into money.
+// RatesOf puts a fit into money at the pool's own cost. Pool.MeasuredRates has what is charged.
 func (p *Period) RatesOf(fit *gputime.Fit) *Rates {
-	gpus, hour := p.GPUsBehind(fit), p.PerGPUHour()
-	averages := gputime.PriceOf(fit.Averages, gpus, hour).PerUnit
+	gpus, hour := p.GPUsBehind(fit), p.ownPerGPUHour()
+	return measuredRates(gputime.PriceOf(fit.Picoseconds, gpus, hour), gputime.PriceOf(fit.Averages, gpus, hour).PerUnit)
+}
+
+func measuredRates(price gputime.Price, averages gputime.Vector) *Rates {
 	perMillion := func(perToken int64) decimal.Decimal { return decimal.New(perToken, -rateDecimals) }
-	return &Rates{
-		Input: perMillion(averages.Input), CachedInput: perMillion(averages.CachedInput), Output: new(perMillion(averages.Output)),
-		Measured: new(gputime.PriceOf(fit.Picoseconds, gpus, hour)),
+	return &Rates{Input: perMillion(averages.Input), CachedInput: perMillion(averages.CachedInput), Output: new(perMillion(averages.Output)), Measured: &price}
+}
+
+// MeasuredRates returns what a measured period charges for a model at a time, or nil while that is being measured.
+func (p *Pool) MeasuredRates(period *Period, subject Subject, at time.Time) *Rates {
+	if period.Shared != nil && len(p.group) > 0 {
+		return p.sharedRates(period, subject, at)
 	}
+	if fit := p.FitFor(subject, at); fit != nil {
+		return period.RatesOf(fit)
+	}
+	return nil
+}
+
+// FitRates is MeasuredRates for the model of a fit.
+func (p *Pool) FitRates(period *Period, fit *gputime.Fit, at time.Time) *Rates {
+	if period.Shared != nil && len(fit.Models) > 0 {
+		if rates := p.sharedRates(period, Subject{Model: slices.Max(fit.Models)}, at); rates != nil {
+			return rates
+		}
+	}
+	return period.RatesOf(fit)
+}
+
+// PricingFits returns FitsAt, or for a pool that has none yet those of the first pool in its price group that has.
+func (p *Pool) PricingFits(period *Period, at time.Time) []*gputime.Fit {
+	fits := p.FitsAt(at)
+	for _, pool := range p.group {
+		if len(fits) == 0 && pool.PeriodAt(period.From) != nil {
+			fits = pool.FitsAt(at)
+		}
+	}
+	return fits
 }
 
 // WithFits returns the tariff with other fits. Each measured period gets the averages of its last day.
 func (t *Tariff) WithFits(fitsOf func(*Pool) []*gputime.Fit) *Tariff {
 	next := *t
 	next.Pools = make([]*Pool, len(t.Pools))
+	var latest time.Time
 	for i, before := range t.Pools {
 		pool := new(*before)
 		next.Pools[i], pool.Fits, pool.Periods = pool, fitsOf(before), slices.Clone(before.Periods)
+		if n := len(pool.Fits); n > 0 && pool.Fits[n-1].From.After(latest) {
+			latest = pool.Fits[n-1].From
+		}
+	}
+	next.linkGroups()
+	for _, pool := range next.Pools {
 		for j, period := range pool.Periods {
-			if period.Measured != nil {
-				pool.Periods[j] = pool.withAverages(*period)
+			switch {
+			case period.Measured == nil:
+			case period.Until.IsZero():
+				pool.Periods[j] = pool.WithAverages(*period, latest)
+			default:
+				pool.Periods[j] = pool.WithAverages(*period, period.Until.Add(-1))
 			}
 		}
 	}
 	return &next
 }
 
-func (p *Pool) withAverages(period Period) *Period {
+// WithAverages returns a measured period with the averages of a time.
+func (p *Pool) WithAverages(period Period, at time.Time) *Period {
 	period.Rates, period.ModelRates, period.Method = Rates{}, nil, gputime.Measuring
-	last := period.Until.Add(-1)
-	if period.Until.IsZero() && len(p.Fits) > 0 {
-		last = p.Fits[len(p.Fits)-1].From
-	}
-	for i, fit := range p.FitsAt(last) {
-		averages := *period.RatesOf(fit)
+	for i, fit := range p.PricingFits(&period, at) {
+		averages := *p.FitRates(&period, fit, at)
 		if averages.Measured = nil; i == 0 {
 			period.Rates, period.Method = averages, fit.Method
 		} else {

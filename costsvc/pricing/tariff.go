@@ -51,7 +51,11 @@ type Pool struct {
 	Addresses []string  `json:"addresses,omitempty"`
 	Periods   []*Period `json:"periods"`
 	// Fits price the measured periods. They are in the order of their days, and a day's busiest model is first.
-	Fits []*gputime.Fit `json:"fits,omitempty"`
+	Fits       []*gputime.Fit `json:"fits,omitempty"`
+	PriceGroup string         `json:"price_group,omitempty"`
+
+	// group has all pools of the price group, in the tariff's order.
+	group []*Pool
 }
 
 // Period is a stretch of time in which none of a pool's figures changes.
@@ -74,6 +78,10 @@ type Period struct {
 	// Measured is set when GPU time sets the prices. Rates and ModelRates are then the latest averages, and unknown while Method is Measuring.
 	Measured *gputime.Settings `json:"measured,omitempty"`
 	Method   gputime.Method    `json:"method,omitempty"`
+	// Billing is set where CostPerGPUHour was worked out from a commitment or another currency.
+	Billing *Billing `json:"billing,omitempty"`
+	// Shared is set where the rates are those of a price group. The costs and throughputs are still the pool's own.
+	Shared *SharedPrice `json:"shared,omitempty"`
 }
 
 // ModelRates are the rates of the models that have a throughput of their own.

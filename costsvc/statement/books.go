@@ -128,7 +128,7 @@ func (b *Books) open(ctx context.Context, month Month) (*Statement, error) {
 	s := &Statement{
 		Month: month, Status: Open, Currency: basis.Tariff.Currency, Timezone: basis.Tariff.Zone.String(), Issuer: b.settings.Issuer,
 		From: within.From, To: within.To, Through: within.To, Pools: []Pool{},
-		Unpriced: d.usage.listApart(d.usage.unpriced), External: d.usage.listApart(d.usage.external),
+		Unpriced: d.usage.listApart(d.usage.unpriced), External: d.usage.listApart(d.usage.external), ExchangeRates: d.exchangeRates(),
 	}
 	s.Lines, _ = d.lines((*poolMonth).bill)
 	s.Lines = append(s.Lines, corrections...)
@@ -137,8 +137,7 @@ func (b *Books) open(ctx context.Context, month Month) (*Statement, error) {
 		s.Pools = append(s.Pools, pool.summary())
 	}
 	if now.Before(within.To) {
-		lines, total := d.lines((*poolMonth).forecast)
-		s.Forecast = &Forecast{PoolCost: total, Teams: teamTotals(append(lines, corrections...))}
+		s.Forecast = d.forecast(corrections)
 		if s.Through = now; now.Before(within.From) {
 			s.Through = within.From
 		}

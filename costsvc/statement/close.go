@@ -1,13 +1,11 @@
 package statement
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -41,30 +39,11 @@ func (b *Books) blockers(s *Statement, now time.Time) (blockers []Blocker) {
 	} else if now.Before(settled) {
 		block(ReasonSettling, "Late usage may arrive until %s (statements.settling).", settled.Format(minuteFormat))
 	}
-	var tokens int64
-	var models, unmapped []string
-	measuring := make(map[string][]string)
-	for _, entry := range s.Unpriced {
-		if entry.Cause != "" {
-			measuring[entry.Pool] = append(measuring[entry.Pool], cmp.Or(entry.Model, "usage without a model"))
-			continue
-		}
-		name := entry.Model
-		if name == "" {
-			name = "the engine " + entry.Engine
-		}
-		tokens, models = tokens+entry.Total(), append(models, name)
-	}
-	if tokens > 0 {
-		block(ReasonUnpriced, "%d tokens have no price: add a pool for %s.", tokens, few(models))
-	}
-	for _, pool := range slices.Sorted(maps.Keys(measuring)) {
-		block(ReasonUnpriced, "Pool %s is still measuring, so %s has no price yet: wait until it has served about 250 requests, "+
-			"or give the pool price_per_million for this month. A forced close leaves that usage unbilled.", pool, few(measuring[pool]))
-	}
+	blockers = append(blockers, unpricedBlockers(s)...)
+	var unmapped []string
 	for _, line := range s.Lines {
 		// Without any mapping, finance books by team.
-		if line.Kind == KindUsage && line.CostCentre == "" && len(b.settings.CostCentres) > 0 {
+		if (line.Kind == KindUsage || line.Kind == KindExternal) && line.Team != "" && line.CostCentre == "" && len(b.settings.CostCentres) > 0 {
 			unmapped = append(unmapped, line.Team)
 		}
 	}

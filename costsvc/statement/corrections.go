@@ -77,25 +77,26 @@ func differ(month Month, due, own, later []Line) []Line {
 	type identity struct {
 		kind               Kind
 		pool, model, rates string
-		payer              payer
+		account            account
 		cause              Cause
 		from, to           int64
 	}
 	var differences []Line
+	sole := soleOrganizationsOf(due, own, keep(later, func(line Line) bool { return line.CorrectsMonth == month }))
 	index := make(map[identity]int)
 	book := func(line Line, kind Kind, sign int64) {
-		id := identity{kind, line.Pool, line.Model, line.rateKey(), line.payer(), line.Cause, line.From.UnixNano(), line.To.UnixNano()}
+		id := identity{kind, line.Pool, line.Model, line.rateKey(), sole.accountOf(line), line.Cause, line.From.UnixNano(), line.To.UnixNano()}
 		i, known := index[id]
 		if !known {
 			empty := line
 			empty.Kind, empty.CorrectsKind, empty.CorrectsMonth = KindCorrection, kind, month
 			empty.Requests, empty.Quantities, empty.Amount, empty.Provisional = 0, Quantities{}, 0, nil
-			empty.addHours(line, -1)
+			empty.addDecimals(line, -1)
 			i, index[id], differences = len(differences), len(differences), append(differences, empty)
 		}
 		differences[i].Requests += sign * line.Requests
 		differences[i].add(line.Quantities, sign)
-		differences[i].addHours(line, sign)
+		differences[i].addDecimals(line, sign)
 		differences[i].Amount += Money(sign) * line.Amount
 	}
 	for _, line := range due {

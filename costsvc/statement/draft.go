@@ -14,6 +14,8 @@ import (
 type draft struct {
 	usage *usage
 	pools []*poolMonth
+	// growth leads from the usage so far to that of the whole range.
+	growth *big.Rat
 }
 
 // draft works out the range as far as it has accrued by now. Later invoices replace earlier ones.
@@ -33,14 +35,14 @@ func (b *Books) draft(ctx context.Context, basis *Basis, within ledger.Range, no
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{usage: used}
+	d := &draft{usage: used, growth: growthOver(past, ahead, gaps)}
 	for _, pool := range basis.Tariff.Pools {
 		if !existsIn(pool, within) {
 			continue
 		}
 		used.addShortfall(pool, engines.comparisons[pool.Name], closed)
 		p := &poolMonth{
-			pool: pool, within: within, idle: basis.Idle,
+			draft: d, pool: pool, within: within, idle: basis.Idle,
 			accrued: runtimeOf(pool, past), unmetered: runtimeOf(pool, gaps...), ahead: runtimeOf(pool, ahead),
 			usage: used.linesOf(pool.Name), busy: used.busy[pool.Name],
 			coverage: engines.comparisons[pool.Name], metering: meter(pool, past, engines.replicas[pool.Name], closed),
@@ -65,13 +67,4 @@ func (b *Books) draft(ctx context.Context, basis *Basis, within ledger.Range, no
 	}
 	slices.SortFunc(d.pools, func(a, b *poolMonth) int { return strings.Compare(a.pool.Name, b.pool.Name) })
 	return d, nil
-}
-
-func (d *draft) lines(billOf func(*poolMonth) poolBill) (lines []Line, total Money) {
-	lines = []Line{}
-	for _, pool := range d.pools {
-		bill := billOf(pool)
-		lines, total = append(lines, bill.lines()...), total+bill.cost
-	}
-	return lines, total
 }

@@ -27,9 +27,9 @@ func needsNoTokens(charge pricing.Charge) bool {
 }
 
 // addGPUTime adds a slice to a measured line, whose hours follow from what they cost. Those of GPUs that cost nothing are unknown.
-func (u *usage) addGPUTime(line *exactLine, slice ledger.Slice) {
-	pool, price := slice.Charge.Pool, *line.PerGPUHour
-	if line.Provisional = new(line.Provisional.Add(slice.Charge.Total())); price.IsPositive() {
+func (u *usage) addGPUTime(line *exactLine, period *pricing.Period, slice ledger.Slice) {
+	pool, amount, price := slice.Charge.Pool, slice.Charge.Total(), *line.PerGPUHour
+	if line.Provisional = new(line.Provisional.Add(amount)); price.IsPositive() {
 		line.GPUHours = new(line.Provisional.DivRound(price, hourDecimals))
 	}
 	busy, seen := u.busy[pool]
@@ -40,10 +40,13 @@ func (u *usage) addGPUTime(line *exactLine, slice ledger.Slice) {
 		fit := u.basis.Tariff.Pool(pool).FitFor(slice.Subject, slice.Range.From)
 		if u.fits[fit] = true; !fitview.IsTime(fit) {
 			busy = nil
+		} else if period.Shared != nil { // the charge is in the group's GPU time, and utilization is the pool's own
+			own := period.RatesOf(fit)
+			amount, price = own.ChargeUsage(pool, slice.Billable()).Total(), own.Measured.GPUHour
 		}
 	}
 	if u.busy[pool] = nil; busy != nil && price.IsPositive() {
-		u.busy[pool] = busy.Add(busy, new(big.Rat).Quo(slice.Charge.Total().Rat(), price.Rat()))
+		u.busy[pool] = busy.Add(busy, new(big.Rat).Quo(amount.Rat(), price.Rat()))
 	}
 }
 
@@ -92,9 +95,13 @@ func (u *usage) fitNotes(pool *pricing.Pool) (notes []string) {
 	return notes
 }
 
-// addHours adds sign times a line's GPU-hours to a correction.
-func (l *Line) addHours(other Line, sign int64) {
-	if l.GPUHours != nil && other.GPUHours != nil {
-		l.GPUHours = new(l.GPUHours.Add(other.GPUHours.Mul(decimal.NewFromInt(sign))))
+// addDecimals adds sign times a line's GPU-hours and US dollars to a correction.
+func (l *Line) addDecimals(other Line, sign int64) {
+	plus := func(sum, more *decimal.Decimal) *decimal.Decimal {
+		if sum == nil || more == nil {
+			return sum
+		}
+		return new(sum.Add(more.Mul(decimal.NewFromInt(sign))))
 	}
+	l.GPUHours, l.GatewayCostUSD = plus(l.GPUHours, other.GPUHours), plus(l.GatewayCostUSD, other.GatewayCostUSD)
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/gputoll/gputoll/costsvc/pricing"
 )
 
 const minuteFormat = "2006-01-02 15:04"
@@ -34,6 +36,7 @@ func method(s *Statement, d *draft, invoices []Invoice) []string {
 		notes = append(notes, "In a measured pool, usage is GPU-hours × the price of one, and each day's fit gives a request its GPU time. "+
 			"Its rates per million are the last day's averages, and price only a shortfall.")
 	}
+	notes = append(notes, d.sharingNotes(s.Currency)...)
 	for _, p := range d.pools {
 		for _, period := range p.pool.Periods {
 			if held := p.within.Clip(period.From, period.Until).In(s.From.Location()); !held.IsEmpty() {
@@ -54,6 +57,32 @@ func method(s *Statement, d *draft, invoices []Invoice) []string {
 	}
 	if len(s.Lines) > 0 && s.Lines[len(s.Lines)-1].Kind == KindCorrection {
 		notes = append(notes, "A correction is a closed month worked out again with its frozen rates and cost centres, less what was booked for it. Corrections stand outside this month's pool cost.")
+	}
+	return notes
+}
+
+// sharingNotes explain price groups, commitments, providers and exchange rates, where the month has any.
+func (d *draft) sharingNotes(currency string) (notes []string) {
+	var committed bool
+	for _, p := range d.pools {
+		if group := d.priceGroup(p); len(group) > 1 && group[0] == p {
+			var names []string
+			for _, member := range group {
+				names = append(names, member.pool.Name)
+			}
+			notes = append(notes, fmt.Sprintf("Pools %s are the price group %s: they charge the same rates, and share their cost, idle hours, recovery and real price. "+
+				"Transfer lines, which sum to 0, bring each pool's lines to its own cost.", strings.Join(names, ", "), p.pool.PriceGroup))
+		}
+		committed = committed || slices.ContainsFunc(p.pool.Periods, func(period *pricing.Period) bool { return period.Billing != nil && period.Billing.PerMonth != nil })
+	}
+	if committed {
+		notes = append(notes, "A monthly commitment accrues evenly over the month's own hours. Its rates take a month for 730.")
+	}
+	if d.usage.basis.chargesExternal() {
+		notes = append(notes, "Providers are charged at the cost in USD that the gateway gave each call, over the exchange rate that held when it ended. They bear no idle cost.")
+	}
+	for _, rate := range d.exchangeRates() {
+		notes = append(notes, fmt.Sprintf("From %s, %s 1 is %s %s.", rate.From.Format(minuteFormat), currency, rate.Currency, rate.Rate))
 	}
 	return notes
 }

@@ -57,7 +57,7 @@ func (p *poolMonth) addObserved(past, ahead ledger.Range) {
 		}
 		add := func(to *runtime, milliseconds int64, replicas *big.Rat) {
 			gpus := new(big.Rat).Mul(replicas, period.GPUsPerReplica.Rat())
-			to.add(period, hoursOf(milliseconds), gpus.Mul(gpus, hoursOf(milliseconds)))
+			to.add(period, ledger.Range{}, hoursOf(milliseconds), gpus.Mul(gpus, hoursOf(milliseconds)))
 		}
 		mean, assumed := big.NewRat(m.ReplicaMilliseconds, max(1, m.Milliseconds)), big.NewRat(1, 1)
 		if mean.Cmp(assumed) > 0 {

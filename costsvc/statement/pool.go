@@ -29,21 +29,24 @@ func runtimeOf(pool *pricing.Pool, ranges ...ledger.Range) *runtime {
 			continue
 		}
 		for _, within := range ranges {
-			hours := big.NewRat(int64(within.Clip(period.From, period.Until).Duration()), int64(time.Hour))
-			r.add(period, hours, new(big.Rat).Mul(hours, period.GPUs.Rat()))
+			held := within.Clip(period.From, period.Until)
+			hours := big.NewRat(int64(held.Duration()), int64(time.Hour))
+			r.add(period, held, hours, new(big.Rat).Mul(hours, period.GPUs.Rat()))
 		}
 	}
 	return &r
 }
 
-func (r *runtime) add(period *pricing.Period, hours, gpuHours *big.Rat) {
+// add takes some hours of a period. Only a commitment needs to know when they were held.
+func (r *runtime) add(period *pricing.Period, held ledger.Range, hours, gpuHours *big.Rat) {
 	r.hours.Add(&r.hours, hours)
 	r.gpuHours.Add(&r.gpuHours, gpuHours)
-	r.cost.Add(&r.cost, new(big.Rat).Mul(gpuHours, period.CostPerGPUHour.Rat()))
+	r.cost.Add(&r.cost, period.CostOf(held.From, held.To, gpuHours))
 }
 
 // poolMonth is all that is known about one pool in a range of time.
 type poolMonth struct {
+	draft  *draft
 	pool   *pricing.Pool
 	within ledger.Range
 	idle   IdlePolicy
@@ -101,13 +104,23 @@ func (p *poolMonth) meteredCost() *big.Rat {
 	return portion(p.invoice.Rat(), metered, new(big.Rat).Add(&p.accrued.cost, &p.ahead.cost))
 }
 
-func (p *poolMonth) summary() Pool {
-	charged, metered := p.charged, p.meteredCost()
-	if p.measuring { // what its hours brought in is not known yet
-		charged, metered = new(big.Rat), new(big.Rat)
+// recovery is what the metered hours brought in and what they cost. The pools of a price group share both.
+func (p *poolMonth) recovery() (charged, metered *big.Rat) {
+	charged, metered = new(big.Rat), new(big.Rat)
+	for _, member := range p.draft.priceGroup(p) {
+		if member.measuring { // what its hours brought in is not known yet
+			return new(big.Rat), new(big.Rat)
+		}
+		charged.Add(charged, member.charged)
+		metered.Add(metered, member.meteredCost())
 	}
+	return charged, metered
+}
+
+func (p *poolMonth) summary() Pool {
+	charged, metered := p.recovery()
 	summary := Pool{
-		Name: p.pool.Name, Cost: p.bill().cost, ComputedCost: MoneyOf(&p.accrued.cost), Invoice: p.invoice,
+		Name: p.pool.Name, PriceGroup: p.pool.PriceGroup, Cost: p.bill().cost, ComputedCost: MoneyOf(&p.accrued.cost), Invoice: p.invoice,
 		GPUHours: decimal.NewFromBigRat(&p.accrued.gpuHours, 4), UnmeteredHours: decimal.NewFromBigRat(&p.unmetered.hours, 4),
 		Utilization: ratio(p.busy, minus(&p.accrued.gpuHours, &p.unmetered.gpuHours)), Recovery: ratio(charged, metered),
 		Coverage: p.coverage.Ratio(), Metering: p.metering,

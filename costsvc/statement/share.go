@@ -45,40 +45,85 @@ type poolBill struct {
 	idle      IdlePolicy
 }
 
-// lines returns lines that sum to the cost.
-func (b poolBill) lines() []Line {
-	lines := slices.Clone(b.usage)
-	platform := func(kind Kind, amount *big.Rat) {
-		lines = append(lines, exactLine{Line{Kind: kind, Pool: b.pool, From: b.within.From, To: b.within.To}, amount})
+func (b poolBill) platform(kind Kind, amount *big.Rat) exactLine {
+	return exactLine{Line{Kind: kind, Pool: b.pool, From: b.within.From, To: b.within.To}, amount}
+}
+
+// teamUsage is the usage that idle cost can be spread over.
+func (b poolBill) teamUsage() []exactLine {
+	return keep(b.usage, func(line exactLine) bool { return line.Team != "" })
+}
+
+// groupBill is the bills of a price group. Any other pool is a group of one.
+type groupBill []poolBill
+
+func (g groupBill) cost() (cost Money) {
+	for _, b := range g {
+		cost += b.cost
 	}
-	rest := minus(b.cost.Rat(), sum(b.usage))
-	if rest.Sign() < 0 {
-		return round(b.cost, append(lines, b.inProportion(KindTrueUp, rest, b.usage)...))
+	return cost
+}
+
+func (g groupBill) total(of func(poolBill) *big.Rat) *big.Rat {
+	total := new(big.Rat)
+	for _, b := range g {
+		total.Add(total, of(b))
 	}
-	unmetered := b.unmetered
-	if unmetered.Cmp(rest) > 0 {
-		unmetered = rest
+	return total
+}
+
+// lines sets the group's usage against the group's cost. Transfers then make each pool's lines sum to its own.
+func (g groupBill) lines() []Line {
+	lines := round(g.cost(), g.exactLines())
+	for _, b := range g {
+		transfer := b.platform(KindTransfer, nil).Line
+		transfer.Amount = b.cost
+		for _, line := range lines {
+			if line.Pool == b.pool {
+				transfer.Amount -= line.Amount
+			}
+		}
+		if transfer.Amount != 0 {
+			lines = append(lines, transfer)
+		}
 	}
-	platform(KindUnmetered, unmetered)
-	teams := slices.DeleteFunc(slices.Clone(b.usage), func(line exactLine) bool { return line.Team == "" })
-	if b.idle == IdleSpread && sum(teams).Sign() > 0 {
-		lines = append(lines, b.inProportion(KindIdle, minus(rest, unmetered), teams)...)
-	} else {
-		platform(KindIdle, minus(rest, unmetered))
+	return lines
+}
+
+func (g groupBill) exactLines() (lines []exactLine) {
+	used := g.total(func(b poolBill) *big.Rat { return sum(b.usage) })
+	usedByTeams := g.total(func(b poolBill) *big.Rat { return sum(b.teamUsage()) })
+	unobserved := g.total(func(b poolBill) *big.Rat { return b.unmetered })
+	rest := minus(g.cost().Rat(), used)
+	unmetered := slices.MinFunc([]*big.Rat{unobserved, rest}, (*big.Rat).Cmp)
+	idle := minus(rest, unmetered)
+	for _, b := range g {
+		lines = append(lines, b.usage...)
+		if rest.Sign() < 0 {
+			lines = append(lines, b.inProportion(KindTrueUp, portion(rest, sum(b.usage), used), b.usage)...)
+			continue
+		}
+		lines = append(lines, b.platform(KindUnmetered, portion(unmetered, b.unmetered, unobserved)))
+		if teams := b.teamUsage(); b.idle == IdleSpread && usedByTeams.Sign() > 0 {
+			lines = append(lines, b.inProportion(KindIdle, portion(idle, sum(teams), usedByTeams), teams)...)
+		} else {
+			lines = append(lines, b.platform(KindIdle, portion(idle, minus(b.cost.Rat(), b.unmetered), minus(g.cost().Rat(), unobserved))))
+		}
 	}
-	return round(b.cost, lines)
+	return lines
 }
 
 // inProportion shares an amount among the teams and cost centres of the usage, by their charges.
 func (b poolBill) inProportion(kind Kind, amount *big.Rat, usage []exactLine) []exactLine {
 	var shares []exactLine
-	whole, index := sum(usage), make(map[payer]int)
+	whole, index := sum(usage), make(map[account]int)
 	for _, line := range usage {
-		i, known := index[line.payer()]
+		i, known := index[line.account()]
 		if !known {
-			i, index[line.payer()] = len(shares), len(shares)
+			i, index[line.account()] = len(shares), len(shares)
 			shares = append(shares, exactLine{Line{
-				Kind: kind, Pool: b.pool, Team: line.Team, TeamAlias: line.TeamAlias, CostCentre: line.CostCentre, From: b.within.From, To: b.within.To,
+				Kind: kind, Pool: b.pool, Team: line.Team, TeamAlias: line.TeamAlias, CostCentre: line.CostCentre, Organization: line.Organization,
+				From: b.within.From, To: b.within.To,
 			}, new(big.Rat)})
 		}
 		shares[i].exact.Add(shares[i].exact, portion(amount, line.exact, whole))
@@ -115,7 +160,7 @@ func round(total Money, lines []exactLine) []Line {
 		}
 		for j, amount := range Allocate(teamTotal, exact) {
 			line := teams[i][j].Line
-			if line.Amount = amount; amount != 0 || line.Rates != nil || line.PerGPUHour != nil {
+			if line.Amount = amount; amount != 0 || line.Rates != nil || line.PerGPUHour != nil || line.Kind == KindExternal {
 				rounded = append(rounded, line)
 			}
 		}
@@ -140,14 +185,15 @@ func compareLines(a, b Line) int {
 		slices.Index(kindOrder, a.Kind)-slices.Index(kindOrder, b.Kind), slices.Index(kindOrder, a.CorrectsKind)-slices.Index(kindOrder, b.CorrectsKind),
 		teamOrder(a.Team, b.Team), strings.Compare(a.CostCentre, b.CostCentre), strings.Compare(string(a.Cause), string(b.Cause)),
 		strings.Compare(a.Model, b.Model), a.From.Compare(b.From), a.To.Compare(b.To), strings.Compare(a.rateKey(), b.rateKey()),
+		strings.Compare(a.Organization, b.Organization),
 	)
 }
 
-// rateKey tells apart lines of one model whose public names have different throughputs.
+// rateKey tells apart lines of one model whose public names have different throughputs, or that several providers serve.
 func (l *Line) rateKey() string {
 	switch {
 	case l.Rates == nil:
-		return ""
+		return l.Provider
 	case l.Rates.Output == nil:
 		return l.Rates.Input.String()
 	}

@@ -1,6 +1,6 @@
 // Package statement shares each pool's monthly cost among the teams that used it.
 //
-// Invariants: a pool's lines, corrections aside, sum to its cost to the cent.
+// Invariants: a pool's lines, corrections and adjustments aside, sum to its cost to the cent.
 // No usage, unattributed, idle or unmetered line is negative. A closed statement
 // never changes; what changes afterwards stands as corrections in the next open month.
 package statement
@@ -138,7 +138,7 @@ type Line struct {
 	PerGPUHour *decimal.Decimal `json:"per_gpu_hour,omitempty"`
 	// Provisional is what a measured line's requests cost, unrounded. A correction has none.
 	Provisional *decimal.Decimal `json:"provisional,omitempty"`
-	// An external line has its provider, what the gateway says that it cost, and the US dollars per unit of the currency. A correction has no cost in USD.
+	// An external line has its provider, what the gateway says that it cost, and the US dollars per unit of the currency.
 	Provider       string           `json:"provider,omitempty"`
 	GatewayCostUSD *decimal.Decimal `json:"gateway_cost_usd,omitempty"`
 	USDRate        *decimal.Decimal `json:"usd_rate,omitempty"`
@@ -227,13 +227,14 @@ type PoolRate struct {
 
 // Apart is usage that no pool pays for.
 type Apart struct {
-	Team      string `json:"team"`
-	TeamAlias string `json:"team_alias,omitempty"`
-	Model     string `json:"model"`
-	Engine    string `json:"engine,omitempty"`
-	Requests  int64  `json:"requests"`
+	Team         string `json:"team"`
+	TeamAlias    string `json:"team_alias,omitempty"`
+	Model        string `json:"model"`
+	Engine       string `json:"engine,omitempty"`
+	Organization string `json:"organization,omitempty"`
+	Requests     int64  `json:"requests"`
 	Quantities
-	// Cause is "still measuring" where Pool has no price for it yet.
+	// Cause is "still measuring" where Pool has no price for it yet, and "no provider cost" or "no exchange rate" for a provider that is to be charged.
 	Cause string `json:"cause,omitempty"`
 	Pool  string `json:"pool,omitempty"`
 	// GatewayCostUSD is set for external providers.

@@ -42,9 +42,9 @@ func (b *Books) Suggest(ctx context.Context, past time.Duration) ([]Suggestion, 
 		}
 		if len(p.usage) > 0 && summary.Utilization != nil && summary.Utilization.IsPositive() {
 			s.Utilization = summary.Utilization
-			// From the throughputs, so that a change of utilization within the time does not count twice.
+			// From the throughputs, so that a change of utilization within the time does not count twice. A price group keeps its common real price.
 			for i, rate := range s.Rates {
-				if fitview.Known(rate.Charged) {
+				if fitview.Known(rate.Charged) && period.Shared == nil {
 					s.Rates[i].Real = scale(rate.Charged, period.Utilization.Rat(), s.Utilization.Rat())
 				}
 			}

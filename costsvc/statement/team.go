@@ -35,7 +35,8 @@ func (s *Statement) ForTeam(name string) (*Statement, error) {
 	if s.Forecast != nil {
 		own.Forecast = &Forecast{Teams: keep(s.Forecast.Teams, func(team TeamTotal) bool { return team.Team == id })}
 		for _, team := range own.Forecast.Teams {
-			own.Forecast.PoolCost += team.Total - team.Corrections
+			own.Forecast.PoolCost += team.Usage + team.Idle + team.TrueUp
+			own.Forecast.ExternalCost += team.External
 		}
 	}
 	own.Team = own.reconcile(id, alias)
@@ -70,7 +71,7 @@ func (s *Statement) findTeam(name string) (id, alias string, err error) {
 }
 
 func (s *Statement) reconcile(id, alias string) *Reconciliation {
-	r := &Reconciliation{Team: id, TeamAlias: alias, Corrections: s.Corrections, Total: s.Total}
+	r := &Reconciliation{Team: id, TeamAlias: alias, External: s.ExternalCost, Adjustments: s.Adjustments, Corrections: s.Corrections, Total: s.Total}
 	var usage Money
 	for _, team := range s.Teams {
 		usage, r.Idle, r.TrueUp = usage+team.Usage, r.Idle+team.Idle, r.TrueUp+team.TrueUp
@@ -95,6 +96,8 @@ func (s *Statement) reconcile(id, alias string) *Reconciliation {
 	}{
 		{r.Idle, "%s is your share of the idle hours, in proportion to your usage."},
 		{r.TrueUp, "%s is returned, because all teams' usage at the rates came to more than the pool cost."},
+		{r.External, "%s is your spend at providers, at the gateway's cost and the recorded exchange rate."},
+		{r.Adjustments, "%s was adjusted by hand, for the reasons on those lines."},
 		{r.Corrections, "%s corrects closed months, for late usage or a corrected invoice."},
 	} {
 		if part.amount != 0 {

@@ -30,14 +30,23 @@ func (o soleOrganizations) note(team, organization string) {
 	o[team] = organization
 }
 
-// labelOrganizations puts a team's corrections and adjustments under its organization, if it has only one.
-func labelOrganizations(lines []Line) {
+func soleOrganizationsOf(lines ...[]Line) soleOrganizations {
 	sole := soleOrganizations{}
-	for _, line := range lines {
+	for _, line := range slices.Concat(lines...) {
 		sole.note(line.Team, line.Organization)
 	}
+	return sole
+}
+
+func (o soleOrganizations) accountOf(line Line) account {
+	return account{line.payer(), cmp.Or(line.Organization, o[line.Team])}
+}
+
+// labelOrganizations puts a team's corrections and adjustments under its organization, if it has only one.
+func labelOrganizations(lines []Line) {
+	sole := soleOrganizationsOf(lines)
 	for i, line := range lines {
-		lines[i].Organization = cmp.Or(line.Organization, sole[line.Team])
+		lines[i].Organization = sole.accountOf(line).organization
 	}
 }
 

@@ -39,15 +39,15 @@ func (b *Basis) Attribute(d ledger.Dimensions, at time.Time) Attribution {
 }
 
 type usageKey struct {
-	pool, team, model string
-	who               Attribution
-	period            *pricing.Period
+	pool, team, organization, model string
+	who                             Attribution
+	period                          *pricing.Period
 	// rates is nil in a measured period, whose days share a line.
 	rates *pricing.Rates
 }
 
 type apartKey struct {
-	team, model, engine, pool string
+	team, organization, model, engine, pool, cause string
 }
 
 // usage is a range's usage, added up by line.
@@ -58,7 +58,9 @@ type usage struct {
 	// busy is the GPU-hours that each pool's tokens took, as measured or at its throughputs. It is nil for a pool where any are unknown.
 	busy               map[string]*big.Rat
 	unpriced, external map[apartKey]*Apart
-	aliases            map[string]string
+	// providers are the external lines, under `external: charge`.
+	providers map[externalKey]*Line
+	aliases   map[string]string
 	// fits are those that priced any of it.
 	fits map[*gputime.Fit]bool
 	// missing counts successful calls without token counts.
@@ -67,12 +69,23 @@ type usage struct {
 
 func readUsage(ctx context.Context, books *ledger.Ledger, basis *Basis, within ledger.Range) (*usage, error) {
 	u := &usage{
-		basis: basis, within: within, lines: map[usageKey]*exactLine{}, busy: map[string]*big.Rat{},
+		basis: basis, within: within, lines: map[usageKey]*exactLine{}, busy: map[string]*big.Rat{}, providers: map[externalKey]*Line{},
 		unpriced: map[apartKey]*Apart{}, external: map[apartKey]*Apart{}, aliases: map[string]string{}, fits: map[*gputime.Fit]bool{},
 	}
-	return u, books.Slices(ctx, basis.Tariff, ledger.Query{Range: within, Cuts: basis.CostCentres.Changes()}, func(slice ledger.Slice) {
-		u.add(slice, basis.Attribute(slice.Dimensions, slice.Range.From))
+	var all []ledger.Slice
+	sole := soleOrganizations{}
+	err := books.Slices(ctx, basis.Tariff, ledger.Query{Range: within, Cuts: basis.cuts()}, func(slice ledger.Slice) {
+		all = append(all, slice)
+		sole.note(slice.Team, slice.Organization)
 	})
+	for _, slice := range all {
+		// Not every key of a team names its organization. What has no team stays with the platform.
+		if slice.Organization = cmp.Or(slice.Organization, sole[slice.Team]); slice.Team == "" {
+			slice.Organization = ""
+		}
+		u.add(slice, basis.Attribute(slice.Dimensions, slice.Range.From))
+	}
+	return u, err
 }
 
 func (q *Quantities) add(other Quantities, sign int64) {
@@ -86,35 +99,38 @@ func quantitiesOf(t sighting.Tokens) Quantities {
 }
 
 func (u *usage) add(slice ledger.Slice, who Attribution) {
+	if slice.Team != "" {
+		u.aliases[slice.Team] = max(u.aliases[slice.Team], slice.TeamAlias)
+	}
+	if u.basis.chargesExternal() && (slice.Charge.State == pricing.External || isUnpricedProvider(slice)) {
+		u.chargeProvider(slice, who)
+		return
+	}
 	measuring := slice.Charge.Cause == gputime.Measuring
 	if !measuring && !needsNoTokens(slice.Charge) {
 		u.missing += slice.MissingSuccesses
 	}
-	if slice.Team != "" {
-		u.aliases[slice.Team] = max(u.aliases[slice.Team], slice.TeamAlias)
-	}
 	quantities := quantitiesOf(slice.Tokens)
 	switch {
 	case slice.Charge.State == pricing.External:
-		entry := addApart(u.external, slice, quantities)
-		entry.GatewayCostUSD = new(cmp.Or(entry.GatewayCostUSD, &decimal.Zero).Add(slice.GatewayCost.Dollars()))
+		addApart(u.external, slice, quantities, "").addUSD(slice)
 		return
 	case measuring && (quantities.Total() > 0 || slice.Billable().Requests > 0):
-		addApart(u.unpriced, slice, quantities)
+		addApart(u.unpriced, slice, quantities, string(gputime.Measuring))
 		u.busy[slice.Charge.Pool] = nil
 		return
 	case quantities.Total() == 0 && slice.Charge.Total().IsZero():
 		return
 	case slice.Charge.State == pricing.Unpriced:
-		addApart(u.unpriced, slice, quantities)
+		addApart(u.unpriced, slice, quantities, "")
 		return
 	case slice.Charge.UnpricedTokens > 0:
-		addApart(u.unpriced, slice, Quantities{OutputTokens: quantities.OutputTokens})
+		addApart(u.unpriced, slice, Quantities{OutputTokens: quantities.OutputTokens}, "")
 		quantities.OutputTokens = 0
 	}
 	pool := slice.Charge.Pool
 	period := u.basis.Tariff.Pool(pool).PeriodAt(slice.Range.From)
-	key := usageKey{pool, slice.Team, slice.Model, who, period, slice.Charge.Rates}
+	key := usageKey{pool, slice.Team, slice.Organization, slice.Model, who, period, slice.Charge.Rates}
 	if period.Measured != nil {
 		key.rates = nil
 	}
@@ -122,7 +138,7 @@ func (u *usage) add(slice ledger.Slice, who Attribution) {
 	if line == nil {
 		held := u.within.Clip(period.From, period.Until).Clip(who.From, who.Until).In(u.basis.Tariff.Zone.Location)
 		line = &exactLine{Line{
-			Kind: who.Kind, Pool: pool, Team: slice.Team, CostCentre: who.CostCentre, Model: slice.Model,
+			Kind: who.Kind, Pool: pool, Team: slice.Team, CostCentre: who.CostCentre, Organization: slice.Organization, Model: slice.Model,
 			Cause: who.Cause, Estimate: who.Cause == CauseShortfall, From: held.From, To: held.To, Rates: key.rates,
 		}, new(big.Rat)}
 		if period.Measured != nil {
@@ -134,7 +150,7 @@ func (u *usage) add(slice ledger.Slice, who Attribution) {
 	line.add(quantities, 1)
 	line.exact.Add(line.exact, slice.Charge.Total().Rat())
 	if period.Measured != nil {
-		u.addGPUTime(line, slice)
+		u.addGPUTime(line, period, slice)
 		return
 	}
 	u.addBusy(pool, period, slice.Subject, quantities)
@@ -156,13 +172,13 @@ func (u *usage) addBusy(pool string, period *pricing.Period, subject pricing.Sub
 	u.busy[pool] = hours.Add(hours, cmp.Or(busy, new(big.Rat)))
 }
 
-func addApart(entries map[apartKey]*Apart, slice ledger.Slice, quantities Quantities) *Apart {
-	key := apartKey{slice.Team, slice.Model, slice.Service, ""}
-	if slice.Charge.Cause != "" {
+func addApart(entries map[apartKey]*Apart, slice ledger.Slice, quantities Quantities, cause string) *Apart {
+	key := apartKey{slice.Team, slice.Organization, slice.Model, slice.Service, "", cause}
+	if cause != "" {
 		key.pool = slice.Charge.Pool
 	}
 	if entries[key] == nil {
-		entries[key] = &Apart{Team: slice.Team, Model: slice.Model, Engine: slice.Service, Cause: string(slice.Charge.Cause), Pool: key.pool}
+		entries[key] = &Apart{Team: slice.Team, Model: slice.Model, Engine: slice.Service, Organization: slice.Organization, Cause: cause, Pool: key.pool}
 	}
 	entries[key].Requests += slice.Requests
 	entries[key].add(quantities, 1)
@@ -176,7 +192,8 @@ func (u *usage) listApart(entries map[apartKey]*Apart) []Apart {
 		list = append(list, *entry)
 	}
 	slices.SortFunc(list, func(a, b Apart) int {
-		return cmp.Or(teamOrder(a.Team, b.Team), strings.Compare(a.Model, b.Model), strings.Compare(a.Engine, b.Engine), strings.Compare(a.Pool, b.Pool))
+		return cmp.Or(teamOrder(a.Team, b.Team), strings.Compare(a.Model, b.Model), strings.Compare(a.Engine, b.Engine), strings.Compare(a.Pool, b.Pool),
+			strings.Compare(a.Cause, b.Cause), strings.Compare(a.Organization, b.Organization))
 	})
 	return list
 }

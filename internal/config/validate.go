@@ -176,6 +176,9 @@ func (c *Config) Warnings(withCollector bool) []string {
 	if _, known := c.Tariff.USDRateAt(time.Now()); !known {
 		warnings = append(warnings, "usd_rate is not set: Langfuse knows only USD, so it gets tokens and no cost.")
 	}
+	if _, known := c.Tariff.USDRateAt(time.Now()); !known && c.External == statement.ExternalCharge {
+		warnings = append(warnings, "external is charge and usd_rate is not set: any spend at providers is listed as unpriced, and holds up the close.")
+	}
 	if withCollector && c.Langfuse.Host == "" && len(c.OTLP) == 0 {
 		warnings = append(warnings, "langfuse.host is not set: requests are metered, and traces go nowhere.")
 	}

@@ -128,17 +128,17 @@ func (t Terms) PoolPrices(at time.Time) (*PriceList, error) {
 			add(pool.Models, &period.Rates)
 			continue
 		}
-		fits := pool.FitsAt(at)
+		fits := pool.PricingFits(period, at)
 		if len(fits) == 0 {
 			add(pool.Models, nil)
 			continue
 		}
 		for _, fit := range fits[1:] {
 			if named := slices.DeleteFunc(slices.Clone(fit.Models), func(m string) bool { return m == "" }); len(named) > 0 {
-				add(named, period.RatesOf(fit))
+				add(named, pool.FitRates(period, fit, at))
 			}
 		}
-		add(pool.Models, period.RatesOf(fits[0]))
+		add(pool.Models, pool.FitRates(period, fits[0], at))
 	}
 	return list, nil
 }
@@ -161,8 +161,8 @@ func (t Terms) DeploymentPrices(deployments []Deployment, at time.Time) (*PriceL
 		if pool := t.Tariff.Pool(charge.Pool); pool != nil {
 			period, rates, tolerance := pool.PeriodAt(at), charge.Rates, floatError
 			// A wildcard is never measured under its own name, so the busiest model stands for it.
-			if fits := pool.FitsAt(at); rates == nil && len(fits) > 0 && strings.Contains(d.Model, "*") {
-				rates = period.RatesOf(fits[0])
+			if fits := pool.PricingFits(period, at); rates == nil && len(fits) > 0 && strings.Contains(d.Model, "*") {
+				rates = pool.FitRates(period, fits[0], at)
 			}
 			if period.Measured != nil || t.Idle != nil {
 				tolerance = decimal.Max(tolerance, decimal.NewFromFloat(t.Tolerance))

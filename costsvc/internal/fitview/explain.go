@@ -33,6 +33,9 @@ func Basis(method gputime.Method) string {
 
 // Explain returns how each fit prices a request in a measured period, a step a line.
 func Explain(period *pricing.Period, fits []*gputime.Fit, zone *time.Location) (steps []string) {
+	if len(fits) == 0 && period.Method != gputime.Measuring {
+		return []string{"still measuring: until then the other pools of its price group set the price"}
+	}
 	if len(fits) == 0 {
 		return []string{"still measuring: there is no price until about 250 requests have ended, and those before it are priced then"}
 	}
@@ -73,7 +76,7 @@ func worked(period *pricing.Period, fit *gputime.Fit) []string {
 			steps = append(steps, fmt.Sprintf("    %d × %s s per %s = %s s", amount, each, gputime.Units[i], seconds.StringFixed(6)))
 		}
 	}
-	gpus, cost := period.GPUsBehind(fit), period.RatesOf(fit).ChargeUsage("", fit.Example).Total()
+	gpus, own := period.GPUsBehind(fit), period.RatesOf(fit)
 	return append(steps, fmt.Sprintf("  its cost = %s s × %s GPUs = %s GPU seconds, / 3600 × %s = %s",
-		total.StringFixed(6), gpus, total.Mul(gpus).StringFixed(6), period.PerGPUHour(), cost.StringFixed(8)))
+		total.StringFixed(6), gpus, total.Mul(gpus).StringFixed(6), own.Measured.GPUHour, own.ChargeUsage("", fit.Example).Total().StringFixed(8)))
 }

@@ -20,8 +20,7 @@ func At(pool *pricing.Pool, period *pricing.Period, at time.Time) (*pricing.Peri
 	} else if !period.Until.IsZero() && !at.Before(period.Until) {
 		at = period.Until.Add(-1)
 	}
-	fits, alone := pool.FitsAt(at), pricing.Tariff{Pools: []*pricing.Pool{{Periods: []*pricing.Period{period}}}}
-	then := alone.WithFits(func(*pricing.Pool) []*gputime.Fit { return fits }).Pools[0].Periods[0]
+	fits, then := pool.FitsAt(at), pool.WithAverages(*period, at)
 	then.Rates = ofTokensSeen(then.Rates)
 	for i, own := range then.ModelRates {
 		then.ModelRates[i].Rates = ofTokensSeen(own.Rates)

@@ -139,7 +139,10 @@ func (s sum) method() gputime.Method {
 	if s.charge.Rates == nil || s.charge.Rates.Measured == nil {
 		return s.charge.Cause
 	}
-	return s.pool.FitFor(s.Subject(), s.from).Method
+	if fit := s.pool.FitFor(s.Subject(), s.from); fit != nil {
+		return fit.Method
+	}
+	return gputime.Measuring // priced by the other pools of its price group
 }
 
 func (s sum) gpuSeconds() (decimal.Decimal, reason) {
@@ -150,6 +153,11 @@ func (s sum) gpuSeconds() (decimal.Decimal, reason) {
 		return decimal.Zero, measuring
 	case slices.Contains(gputime.Fallbacks, method):
 		return decimal.Zero, sharedCost
+	case s.charge.GPUSeconds != nil && period.Shared != nil: // the charge is in the group's GPU time
+		if own := period.RatesOf(s.pool.FitFor(s.Subject(), s.from)).ChargeUsage("", s.Counts.Billable()).GPUSeconds; own != nil {
+			return *own, ""
+		}
+		return decimal.Zero, freeGPUs
 	case s.charge.GPUSeconds != nil:
 		return *s.charge.GPUSeconds, ""
 	case method != "":
