@@ -27,7 +27,7 @@ const (
 config:
   log_level: debug
   timezone: Europe/Madrid
-  auth: {ingest: ["${env:INGEST_TOKEN}", "${file:/run/more/token}"]}
+  auth: {ingest: ["${env:INGEST_TOKEN}", "${file:/run/more/token}"], teams: [{token: "${env:SEARCH_SK}", teams: [search]}]}
   content: keep
   sampling: {baseline: 0, slow: {duration: 90s}, models: [{model: "acme/*", slow: {queue: 0s}}]}
   service_names: [{name: vllm-a, address: 10.0.3.0/24}]
@@ -205,6 +205,7 @@ func TestChartRefusesWhatCannotWork(t *testing.T) {
 		"config: {listen: {http: ':80'}}":                            "the chart sets config.listen",
 		"config: {currency: '${env:UNKNOWN}'}":                       "secretEnv.UNKNOWN",
 		"config: {auth: {read: [hidden]}}":                           "config.auth.read would stand in a ConfigMap",
+		"config: {auth: {teams: [{token: hidden, teams: [a]}]}}":     "config.auth.teams[0].token would stand",
 		"config: {storage: {postgres: 'postgres://u:hidden@db'}}":    "config.storage.postgres would stand",
 		"config: {teams: {a: {langfuse: {secret_key: hidden}}}}":     "config.teams.a.langfuse.secret_key would stand",
 		"{mode: fleet, config: {queues: {usage_bytes: lots}}}":       "lots is not a size",

@@ -17,8 +17,12 @@ type Alerts struct {
 
 // AddAlerts serves the engine's alerts and their runbooks.
 func (s *Server) AddAlerts(engine *alert.Engine) {
-	s.addRead("GET "+alertsRoute, func(w http.ResponseWriter, _ *http.Request) error {
-		return writeJSON(w, http.StatusOK, Alerts{engine.Alerts()})
+	s.addRead("GET "+alertsRoute, func(w http.ResponseWriter, r *http.Request) error {
+		alerts, err := s.visibleAlerts(r.Context(), engine.Alerts())
+		if err != nil {
+			return err
+		}
+		return writeJSON(w, http.StatusOK, Alerts{alerts})
 	})
 	s.addRead("GET "+alert.RunbookRoute+"{name}", getRunbook)
 }

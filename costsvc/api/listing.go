@@ -51,7 +51,7 @@ func (s *Server) findRequests(w http.ResponseWriter, r *http.Request, asCSV bool
 	if err != nil {
 		return err
 	}
-	found, err := s.Ledger.Find(r.Context(), r.URL.Query().Get("id"))
+	found, err := s.findVisible(r.Context(), r.URL.Query().Get("id"))
 	if err != nil {
 		return err
 	}

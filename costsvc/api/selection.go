@@ -62,7 +62,7 @@ func selectionParameters() []costapi.Parameter {
 
 // selection reads selectionParameters. It also returns the currency of the prices that go with them.
 func (s *Server) selection(r *http.Request) (selection requestlog.Selection, currency string, err error) {
-	query := r.URL.Query()
+	query, selection := r.URL.Query(), visibleRequests(r.Context())
 	for _, name := range FilterNames() {
 		values, choices := query[name], filterChoices[name]
 		if len(values) > maxFilterValues {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/export"
 	"github.com/gputoll/gputoll/costsvc/statement"
+	"github.com/gputoll/gputoll/internal/transport/auth"
 )
 
 const statementsRoute = "/api/v1/statements"
@@ -85,18 +86,19 @@ func (s *Server) writeStatement(w http.ResponseWriter, r *http.Request, month st
 	if err != nil {
 		return err
 	}
+	part, err := visiblePart(r.Context(), whole, team)
+	if err != nil {
+		return err
+	}
 	var data []byte
 	name := "gputoll-" + month.String()
 	if team != "" {
-		if whole, err = whole.ForTeam(team); err != nil {
-			return err
-		}
 		name += "-" + notInFileName.ReplaceAllString(team, "_")
-	} else if whole.Status == statement.Closed {
+	} else if part == whole && whole.Status == statement.Closed {
 		data, err = s.Books.ClosedFile(r.Context(), month, string(format))
 	}
 	if data == nil && err == nil {
-		data, err = export.Render(whole, format)
+		data, err = export.Render(part, format)
 	}
 	if err != nil {
 		return err
@@ -111,11 +113,11 @@ func (s *Server) writeStatement(w http.ResponseWriter, r *http.Request, month st
 
 var notInFileName = regexp.MustCompile(`[^\w-]+`)
 
-// actor is who a change is recorded under. The name is the caller's own word; the token only shows that they may.
+// actor is who a change is recorded under. Unless it is verified, the name is the caller's own word.
 func actor(r *http.Request) string {
 	user, _, _ := r.BasicAuth()
 	host, _, _ := net.SplitHostPort(r.RemoteAddr)
-	return cmp.Or(strings.TrimSpace(r.URL.Query().Get("by")), user, "an API client at "+host)
+	return cmp.Or(auth.CallerOf(r.Context()).Name, strings.TrimSpace(r.URL.Query().Get("by")), user, "an API client at "+host)
 }
 
 func (s *Server) closeMonth(w http.ResponseWriter, r *http.Request) error {

@@ -60,15 +60,6 @@ type Listen struct {
 	HTTP     string `yaml:"http"`
 }
 
-// Auth holds the access tokens. Several for one purpose let them be rotated.
-type Auth struct {
-	Ingest []configopaque.String `yaml:"ingest"`
-	Read   []configopaque.String `yaml:"read"`
-	Close  []configopaque.String `yaml:"close"`
-	// Disabled allows listeners beyond loopback without tokens.
-	Disabled bool `yaml:"disabled"`
-}
-
 // Langfuse is one Langfuse project.
 type Langfuse struct {
 	Host      string              `yaml:"host"`

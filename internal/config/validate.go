@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"go.opentelemetry.io/collector/config/configopaque"
 	"go.opentelemetry.io/collector/confmap"
 
 	"github.com/gputoll/gputoll/costsvc/statement"
@@ -100,19 +99,6 @@ func (c Correlate) validate() error {
 	}.Validate()
 }
 
-func (a Auth) validate() error {
-	all := slices.Concat(a.Ingest, a.Read, a.Close)
-	switch {
-	case a.Disabled && len(all) > 0:
-		return errors.New("disabled is set and so are tokens: remove one or the other")
-	case slices.Contains(all, configopaque.String("")):
-		return errors.New("a token is empty")
-	case len(slices.Compact(slices.Sorted(slices.Values(all)))) < len(all):
-		return errors.New("each token must be different, so that one to ingest or read cannot close a month")
-	}
-	return nil
-}
-
 func isLoopback(address string) bool {
 	host, _, _ := net.SplitHostPort(address)
 	ip, err := netip.ParseAddr(host)
@@ -123,7 +109,8 @@ const optOut = "or set auth.disabled: true if the network is trusted"
 
 // CheckAPIAccess refuses a cost service that others could reach without tokens.
 func (c *Config) CheckAPIAccess() error {
-	if isLoopback(c.Listen.HTTP) || c.Auth.Disabled || (len(c.Auth.Ingest) > 0 && len(c.Auth.Read) > 0 && len(c.Auth.Close) > 0) {
+	forPeople := c.Auth.OIDC != nil || (len(c.Auth.Read) > 0 && len(c.Auth.Close) > 0)
+	if isLoopback(c.Listen.HTTP) || c.Auth.Disabled || (len(c.Auth.Ingest) > 0 && forPeople) {
 		return nil
 	}
 	return fmt.Errorf("listen.http (%q) is not on loopback: set the tokens auth.ingest, auth.read and auth.close, %s", c.Listen.HTTP, optOut)

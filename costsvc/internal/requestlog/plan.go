@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/transport/auth"
 )
 
 // Filter keeps the requests that have any of the values. An empty value stands for none.
@@ -29,6 +30,8 @@ type Selection struct {
 	Timeline   Timeline
 	Filters    []Filter
 	Thresholds []Threshold
+	// Scope, unless nil, holds whatever the filters say.
+	Scope *auth.Scope
 }
 
 // plan writes the SQL of one question.
@@ -143,6 +146,9 @@ func across(periods []period, each func(period) string) string {
 
 // filterConditions hold of a row. Where two engines served a request, that is one's part.
 func (p *plan) filterConditions(periods []period) (all []string) {
+	if p.Scope != nil && !p.Scope.All {
+		all = append(all, anyOf([]string{p.sql.isIn(column("team"), p.Scope.Teams), p.sql.isIn(column("organization"), p.Scope.Organizations)}))
+	}
 	for i, d := range p.filters {
 		all = append(all, across(periods, func(in period) string {
 			var alternatives []string

@@ -71,6 +71,15 @@ func (d *Dialect) matches(f *Field, value string) string {
 	return anyOf(conditions)
 }
 
+// isIn tries no alias, and never holds for an empty text.
+func (d *Dialect) isIn(expression string, values []string) string {
+	literals := []string{d.Text("")}
+	for _, value := range values {
+		literals = append(literals, d.Text(value))
+	}
+	return fmt.Sprintf("(%s <> %s AND %[1]s IN (%[3]s))", expression, literals[0], strings.Join(literals, ", "))
+}
+
 func anyOf(conditions []string) string { return "(" + strings.Join(conditions, " OR ") + ")" }
 
 func allOf(conditions []string) string {

@@ -27,7 +27,7 @@ export function showNotices(statement) {
   const measuring = (statement.unpriced ?? []).filter((entry) => entry.cause);
   const models = [...new Set(unpriced.map((entry) => entry.model || "an unnamed model"))];
   fill(byId("notices"),
-    statement.pools.length === 0 && notice("No pool is configured for this month, so nothing has a price. Add one under ", code("pools"), " in the configuration."),
+    statement.pools.length === 0 && !statement.team && notice("No pool is configured for this month, so nothing has a price. Add one under ", code("pools"), " in the configuration."),
     measuring.length > 0 && notice(
       `Pool ${[...new Set(measuring.map((entry) => entry.pool))].join(", ")} had no price yet for ${plural(total(measuring, "requests"), "request")}, so they are in no amount here. `,
       statement.status === "closed" ? "The month was closed while it was still measuring." : "It is still measuring, and prices them after about 250 requests."),
@@ -71,7 +71,7 @@ export function showTeams(statement, series, usage) {
     footnotes);
 }
 
-export function showStatement({ month, closing, blockers = [], method }) {
+export function showStatement({ month, team, closing, blockers = [], method }) {
   for (const link of byId("downloads").querySelectorAll("a")) {
     link.href = address(`statements/${month}`, { format: link.dataset.format });
     link.download = `gputoll-${month}${link.dataset.extension}`;
@@ -79,7 +79,7 @@ export function showStatement({ month, closing, blockers = [], method }) {
   const list = (texts) => html("ul", {}, texts.map((text) => html("li", {}, text)));
   fill(byId("closing"),
     closing && muted(`Closed by ${closing.by} on ${moment(closing.at)}.`, closing.force_reason && ` Forced: ${closing.force_reason}`),
-    !closing && blockers.length === 0 && muted("Ready to close: ", code(`gputoll close ${month}`)),
+    !closing && !team && blockers.length === 0 && muted("Ready to close: ", code(`gputoll close ${month}`)),
     blockers.length > 0 && html("div", {}, html("h3", {}, "Not ready to close"), list(blockers.map((blocker) => blocker.message))),
     method?.length > 0 && html("details", {}, html("summary", {}, "How the figures come about"), list(method)));
 }

@@ -77,7 +77,10 @@ func Run(ctx context.Context, options Options) (err error) {
 		collector := newEmbedded(cfg, costService{"http://" + private.address, token}, logger, registry)
 		run, ready = func() error { return collector.run(ctx) }, collector.ready
 	}
-	tokens := api.Tokens{Ingest: cfg.Auth.Ingest, Read: cfg.Auth.Read, Close: cfg.Auth.Close}
+	tokens, err := publicTokens(ctx, cfg, logger)
+	if err != nil {
+		return err
+	}
 	public, err := listen(ctx, cfg.Listen.HTTP, cfg.TLS.HTTP, service.Handler(tokens, ready), fail)
 	if err != nil {
 		return fmt.Errorf("listen.http: %w", err)

@@ -26,6 +26,12 @@
 {{- range $id, $team := $config.teams -}}
 {{- $_ := set $secrets (printf "teams.%s.langfuse.secret_key" $id) (dig "langfuse" "secret_key" "" $team) -}}
 {{- end -}}
+{{- range $key := list "teams" "organizations" -}}
+{{- $entries := dig "auth" $key list $config -}}
+{{- range $i, $entry := kindIs "slice" $entries | ternary $entries (list $entries) | compact -}}
+{{- $_ := set $secrets (printf "auth.%s[%d].token" $key $i) $entry.token -}}
+{{- end -}}
+{{- end -}}
 {{- range $path, $value := $secrets -}}
 {{- range kindIs "slice" $value | ternary $value (list $value) | compact -}}
 {{- if not (regexMatch `\$\{(env|file):` (toString .)) -}}
