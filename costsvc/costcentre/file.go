@@ -1,27 +1,36 @@
 package costcentre
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/gputoll/gputoll/costsvc/pricing"
+	"github.com/gputoll/gputoll/internal/tabular"
 )
 
 const maxFileBytes = 4 << 20
 
-func readFile(path string, o order, zone *time.Location) ([]sourced, error) {
+// fileFormat holds what a file cannot say about itself.
+type fileFormat struct {
+	order    tabular.Order
+	encoding tabular.Encoding
+	zone     *time.Location
+}
+
+func readFile(path string, format fileFormat) ([]sourced, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the cost centres: %w", err)
 	}
 	defer file.Close()
-	mappings, err := readCSV(file, o, zone)
+	mappings, err := readMappings(file, format)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -31,88 +40,79 @@ func readFile(path string, o order, zone *time.Location) ([]sourced, error) {
 	return mappings, nil
 }
 
-func readCSV(file io.Reader, o order, zone *time.Location) ([]sourced, error) {
+func readMappings(file io.Reader, format fileFormat) ([]sourced, error) {
 	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if len(data) > maxFileBytes {
+	case len(data) > maxFileBytes:
 		return nil, errors.New("the file is larger than the limit of 4 MiB")
+	case tabular.IsGzip(data): // the limit would not bound the mappings, which every statement holds
+		return nil, errors.New("the file is compressed: unpack it")
 	}
-	text, err := decodeText(data)
+	s, err := findSheet(bytes.NewReader(data), format.encoding)
 	if err != nil {
 		return nil, err
 	}
-	s, err := findSheet(text)
-	if err != nil {
-		return nil, err
-	}
-	dates := newDateReader(s, o)
+	dates := tabular.NewDateReader(format.order, "cost_centres.date_order", s.Cells(s.from, s.until))
 	var mappings []sourced
-	for _, r := range s.rows {
-		if r.unclosed != nil {
-			return nil, r.unclosed.errorf("a quotation mark opens here and is not closed: close it, or remove it")
-		}
-		if s.isRemark(r) {
-			continue
-		}
-		m, err := s.mapping(r, dates, zone)
+	for r, err := range s.Rows() {
 		if err != nil {
 			return nil, err
 		}
-		mappings = append(mappings, sourced{m, "cell " + r.cell(s.centre).name()})
+		if r.IsRemark(s.team, s.centre) {
+			continue
+		}
+		m, err := s.mapping(r, dates, format.zone)
+		if err != nil {
+			return nil, err
+		}
+		read := sourced{Mapping: m, source: "cell " + r.Cell(s.centre).Name()}
+		for _, name := range []string{m.Team, m.CostCentre} {
+			if s.DefaultEncoding && strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+				read.uncertain = append(read.uncertain, name)
+			}
+		}
+		mappings = append(mappings, read)
 	}
 	return mappings, nil
 }
 
-var (
-	remark = regexp.MustCompile(`(?i)^(#|(grand )?totals?\b|summe\b|gesamt\b|[\pL ]+: |(exported|generated|printed) )`)
-	// damaged matches a failed formula, and a long code that a spreadsheet rounded to 4.71E+11.
-	damaged = regexp.MustCompile(`^#(N/[AVD]|[A-Z/0¡¿]+[!?]|#+)$|^\d([.,]\d+)?E\+\d+$`)
-)
+// damaged matches a failed formula, and a long code that a spreadsheet rounded to 4.71E+11.
+var damaged = regexp.MustCompile(`^#(N/[AVD]|[A-Z/0¡¿]+[!?]|#+)$|^\d([.,]\d+)?E\+\d+$`)
 
-// isRemark reports whether a row is a comment, a total or a footer. A team that lacks its cost centre is none of these.
-func (s *sheet) isRemark(r row) bool {
-	if strings.HasPrefix(r.cells[0], "# ") || strings.HasPrefix(r.cells[0], "```") {
-		return true
-	}
-	team, centre := r.cell(s.team).text, r.cell(s.centre).text
-	first := r.cells[slices.IndexFunc(r.cells, func(text string) bool { return text != "" })]
-	return team+centre == "" || ((team == "" || centre == "") && remark.MatchString(first))
-}
-
-func (s *sheet) mapping(r row, dates dateReader, zone *time.Location) (Mapping, error) {
-	team, centre := r.cell(s.team), r.cell(s.centre)
-	for _, c := range []cell{team, centre} {
-		switch what := s.header.cell(c.column).text; {
-		case c.text == "":
-			return Mapping{}, c.errorf("%q is empty: fill it in, or remove the row", what)
-		case strings.Contains(c.text, "\n"):
-			return Mapping{}, c.errorf("%q runs over several lines: remove the line break", what)
-		case damaged.MatchString(c.text):
-			return Mapping{}, c.errorf("%q is what a spreadsheet left of the value: format the column %q as text and enter it again", c.text, what)
+func (s *sheet) mapping(r tabular.Row, dates *tabular.DateReader, zone *time.Location) (Mapping, error) {
+	team, centre := r.Cell(s.team), r.Cell(s.centre)
+	for _, c := range []tabular.Cell{team, centre} {
+		switch what := s.Header.Cell(c.Column).Text; {
+		case c.Text == "":
+			return Mapping{}, c.Errorf("%q is empty: fill it in, or remove the row", what)
+		case strings.Contains(c.Text, "\n"):
+			return Mapping{}, c.Errorf("%q runs over several lines: remove the line break", what)
+		case damaged.MatchString(c.Text):
+			return Mapping{}, c.Errorf("%q is what a spreadsheet left of the value: format the column %q as text and enter it again", c.Text, what)
 		}
 	}
-	from, err := dates.read(r.cell(s.from))
+	from, err := dates.Read(r.Cell(s.from))
 	if err != nil {
 		return Mapping{}, err
 	}
-	last := r.cell(s.until)
-	until, err := dates.read(last)
+	last := r.Cell(s.until)
+	until, err := dates.Read(last)
 	if err != nil {
 		return Mapping{}, err
 	}
-	if !until.end.IsZero() && !until.end.After(from.start) {
-		return Mapping{}, last.errorf("the last day, %q, is before the first, %q: correct one of them", last.text, r.cell(s.from).text)
+	if !until.End.IsZero() && !until.End.After(from.Start) {
+		return Mapping{}, last.Errorf("the last day, %q, is before the first, %q: correct one of them", last.Text, r.Cell(s.from).Text)
 	}
 	// Accounting systems write "always" as 1900-01-01 to 9999-12-31.
-	if from.start.Year() == 1900 {
-		from = days{}
+	if from.Start.Year() == 1900 {
+		from = tabular.Days{}
 	}
-	if until.start.Year() > 2200 {
-		until = days{}
+	if until.Start.Year() > 2200 {
+		until = tabular.Days{}
 	}
-	return Mapping{team.text, centre.text, midnight(from.start, zone), midnight(until.end, zone)}, nil
+	return Mapping{team.Text, centre.Text, midnight(from.Start, zone), midnight(until.End, zone)}, nil
 }
 
 func midnight(day time.Time, zone *time.Location) time.Time {

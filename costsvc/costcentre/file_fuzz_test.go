@@ -14,7 +14,7 @@ func FuzzReadCSV(f *testing.F) {
 	f.Add("sep=~\r\nTeam~Cost centre\r\n\"a\"\"b\"~4.71E+11\r\n\"open")
 	f.Add("\xff\xfeT\x00e\x00a\x00m\x00,\x00")
 	f.Fuzz(func(t *testing.T, text string) {
-		mappings, err := readCSV(strings.NewReader(text), anyOrder, time.UTC)
+		mappings, err := readMappings(strings.NewReader(text), fileFormat{zone: time.UTC})
 		if err != nil {
 			require.Empty(t, mappings)
 		}

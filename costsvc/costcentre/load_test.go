@@ -3,6 +3,7 @@ package costcentre
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/xuri/excelize/v2"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	utf "golang.org/x/text/encoding/unicode"
@@ -46,7 +48,7 @@ func TestFilesAsFinanceSavesThem(t *testing.T) {
 		"carriage return": strings.ReplaceAll(plain, "\n", "\r"),
 		"byte-order mark": "\ufeff" + plain,
 		"UTF-16 LE":       encode(utf.UTF16(utf.LittleEndian, utf.UseBOM)),
-		"UTF-16 BE, bare": encode(utf.UTF16(utf.BigEndian, utf.IgnoreBOM)),
+		"UTF-16 BE":       encode(utf.UTF16(utf.BigEndian, utf.UseBOM)),
 		"Windows-1252":    encode(charmap.Windows1252),
 		"decomposed":      strings.ReplaceAll(plain, "ñ", "n\u0303"),
 		"title, footer":   "Teams, by cost centre\n\n;;;\n" + plain + ";;;\nTotal;;;\nExported: 2026-12-01\n",
@@ -110,7 +112,7 @@ func TestRefusalsNameTheCell(t *testing.T) {
 		`two cost centres from the start`:         header + "a;1\na;2\n",
 		`no row has the headings`:                 "a;1\n",
 		`line 2 has a NUL`:                        header + "a\x00;1\n",
-		`this is a workbook`:                      "PK\x03\x04",
+		`is no .xlsx workbook`:                    "PK\x03\x04",
 		`larger than the limit`:                   strings.Repeat("\n", maxFileBytes+1),
 	} {
 		_, err := load(t, Config{}, text)
@@ -143,4 +145,85 @@ func TestTheExampleChangesAtLocalMidnight(t *testing.T) {
 	before, _ := table.At("team-search", "", change.Add(-time.Second))
 	after, _ := table.At("team-search", "", change)
 	assert.Equal(t, []string{"4711", "4720"}, []string{before.CostCentre, after.CostCentre})
+}
+
+func TestOnlyNamesThatRestOnTheDefaultEncodingAreWarnedOf(t *testing.T) {
+	const plain = header + "lodz;Łódź\nplain;1\n"
+	encode := func(e encoding.Encoding) string {
+		text, err := e.NewEncoder().String(plain)
+		require.NoError(t, err)
+		return text
+	}
+	bare := encode(utf.UTF16(utf.LittleEndian, utf.IgnoreBOM))
+	for name, c := range map[string]struct{ text, encoding, centre, warning, refusal string }{
+		"default":             {text: encode(charmap.Windows1250), centre: "£ódŸ", warning: `These names depend on that: "£ódŸ". Set cost_centres.encoding`},
+		"configured":          {text: encode(charmap.Windows1250), encoding: "Windows-1250", centre: "Łódź"},
+		"default, confirmed":  {text: encode(charmap.Windows1250), encoding: "cp1252", centre: "£ódŸ"},
+		"DOS":                 {text: encode(charmap.CodePage852), encoding: "cp852", centre: "Łódź"},
+		"UTF-8 wins":          {text: plain, encoding: "windows-1250", centre: "Łódź"},
+		"the mark wins":       {text: encode(utf.UTF16(utf.BigEndian, utf.UseBOM)), encoding: "windows-1250", centre: "Łódź"},
+		"only in the title":   {text: "\xdcbersicht\n" + header + "lodz;1\n", centre: "1"},
+		"bare UTF-16":         {text: bare, encoding: "utf-16le", centre: "Łódź"},
+		"bare and not named":  {text: bare, refusal: "name its encoding, such as utf-16le"},
+		"said to be UTF-8":    {text: encode(charmap.Windows1250), encoding: "utf-8", refusal: "line 2 is not UTF-8"},
+		"no such an encoding": {text: plain, encoding: "polish", refusal: `cost_centres.encoding: "polish" is not an encoding`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "teams.csv")
+			require.NoError(t, os.WriteFile(path, []byte(c.text), 0o600))
+			table, warnings, err := LoadWithWarnings(Config{File: path, Encoding: c.encoding}, "", time.UTC)
+			if c.refusal != "" {
+				require.ErrorContains(t, err, c.refusal)
+				return
+			}
+			require.NoError(t, err)
+			assert.Equal(t, c.centre, table[0].CostCentre)
+			assert.Equal(t, c.warning != "", len(warnings) > 0)
+			assert.Contains(t, strings.Join(warnings, ""), c.warning)
+		})
+	}
+}
+
+func TestAWorkbookIsReadAsItIsShown(t *testing.T) {
+	book := excelize.NewFile()
+	fill := func(sheet string, rows ...[]any) {
+		_, err := book.NewSheet(sheet)
+		require.NoError(t, err)
+		for i, row := range rows {
+			require.NoError(t, book.SetSheetRow(sheet, "A"+strconv.Itoa(i+1), &row))
+		}
+	}
+	style := func(cell string, s excelize.Style) {
+		id, err := book.NewStyle(&s)
+		require.NoError(t, err)
+		require.NoError(t, book.SetCellStyle("Teams", cell, cell, id))
+	}
+	saved := func() string {
+		data, err := book.WriteToBuffer()
+		require.NoError(t, err)
+		return data.String()
+	}
+	headings := []any{"Team", "Cost centre", "Valid from", "Valid to"}
+	fill("Teams", []any{"Teams of 2026"}, headings,
+		[]any{"a", "Łódź", day(2, 1), day(10, 1)},
+		[]any{"b", 7, 1, time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)},
+		[]any{"c", 471100000000123, "15.10.2026"},
+		[]any{"d", "0815"})
+	style("C3", excelize.Style{NumFmt: 14}) // shown as 02-01-26
+	style("D3", excelize.Style{CustomNumFmt: new("mmm yyyy")})
+	style("B4", excelize.Style{CustomNumFmt: new("000")})
+	style("C4", excelize.Style{NumFmt: 14})
+	want := Table{{"a", "Łódź", day(2, 1), day(11, 1)}, {Team: "b", CostCentre: "007"}, {Team: "c", CostCentre: "471100000000123", From: day(10, 15)}, {Team: "d", CostCentre: "0815"}}
+	table, err := load(t, Config{}, saved())
+	require.NoError(t, err)
+	assert.Equal(t, want, table)
+
+	fill("Old", headings, []any{"a", "1"})
+	_, err = load(t, Config{}, saved())
+	require.ErrorContains(t, err, `the sheets "Teams" and "Old" both have the headings`)
+
+	require.NoError(t, book.SetSheetVisible("Old", false))
+	table, err = load(t, Config{}, saved())
+	require.NoError(t, err)
+	assert.Equal(t, want, table)
 }

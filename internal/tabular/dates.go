@@ -1,4 +1,4 @@
-package costcentre
+package tabular
 
 import (
 	"regexp"
@@ -8,13 +8,13 @@ import (
 	"time"
 )
 
-// days is a day or a month, as midnights in UTC. end is not included.
-type days struct{ start, end time.Time }
+// Days is a day or a month, as midnights in UTC. End is not included.
+type Days struct{ Start, End time.Time }
 
 // reading is what a date means in an order of day and month.
 type reading struct {
-	days
-	order order
+	Days
+	order Order
 }
 
 // monthNames are English, German, Spanish and French, folded.
@@ -35,6 +35,9 @@ var (
 	// cutMonth matches 2026.1, which a spreadsheet also makes of 2026.10.
 	cutMonth = regexp.MustCompile(`^\d{4}[.,]1$`)
 )
+
+// IsDate reports whether a text is a day or a month in any order.
+func IsDate(text string) bool { return len(readings(text)) > 0 }
 
 // readings returns what a text can mean: nothing if it is no date, and two things if the order decides.
 func readings(text string) []reading {
@@ -93,18 +96,18 @@ func inDigits(parts []string, text string) []reading {
 	return slices.Concat(dayOf(y, second, first, dayFirst), dayOf(y, first, second, monthFirst))
 }
 
-func dayOf(year, month, day int, o order) []reading {
+func dayOf(year, month, day int, o Order) []reading {
 	start := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
 	if year < 1900 || (year > 2200 && year%1000 != 999) || int(start.Month()) != month || start.Day() != day {
 		return nil
 	}
-	return []reading{{days{start, start.AddDate(0, 0, 1)}, o}}
+	return []reading{{Days{start, start.AddDate(0, 0, 1)}, o}}
 }
 
 func monthOf(year, month int) []reading {
 	found := dayOf(year, month, 1, anyOrder)
 	for i := range found {
-		found[i].end = found[i].start.AddDate(0, 1, 0)
+		found[i].End = found[i].Start.AddDate(0, 1, 0)
 	}
 	return found
 }
