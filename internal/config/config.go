@@ -13,6 +13,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/costcentre"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/costsvc/statement"
+	"github.com/gputoll/gputoll/internal/bills"
 	"github.com/gputoll/gputoll/internal/model/sampling"
 	"github.com/gputoll/gputoll/internal/model/settings"
 )
@@ -29,6 +30,7 @@ type Config struct {
 	Idle        statement.IdlePolicy     `yaml:"idle"`
 	External    statement.ExternalPolicy `yaml:"external"`
 	CostCentres costcentre.Config        `yaml:"cost_centres"`
+	Bills       bills.Config             `yaml:"bills"`
 	Statements  Statements               `yaml:"statements"`
 	// RequestRetention is how long single requests are kept. Zero is for ever.
 	RequestRetention time.Duration `yaml:"request_retention"`
@@ -51,6 +53,8 @@ type Config struct {
 	Tariff *pricing.Tariff `yaml:"-"`
 	// CostCentreTable is read from CostCentres.
 	CostCentreTable costcentre.Table `yaml:"-"`
+	// CostCentreWarnings are what to check in it before a close.
+	CostCentreWarnings []string `yaml:"-"`
 }
 
 // Listen holds the addresses to listen on. An empty OTLP address turns that protocol off.
@@ -178,7 +182,7 @@ func parse(text []byte, dir string) (_ *Config, err error) {
 	if config.Tariff, err = pricing.NewTariff(config.Pricing); err != nil {
 		return nil, err
 	}
-	if config.CostCentreTable, err = costcentre.Load(config.CostCentres, dir, config.Tariff.Zone.Location); err != nil {
+	if config.CostCentreTable, config.CostCentreWarnings, err = costcentre.LoadWithWarnings(config.CostCentres, dir, config.Tariff.Zone.Location); err != nil {
 		return nil, under("cost_centres", err)
 	}
 	if err := config.validate(); err != nil {

@@ -31,6 +31,7 @@ func (c *Config) validate() error {
 		oneOf("log_level", c.LogLevel, "debug", "info", "warn", "error"),
 		oneOf("idle", string(c.Idle), string(statement.IdlePlatform), string(statement.IdleSpread)),
 		oneOf("external", string(cmp.Or(c.External, statement.ExternalList)), string(statement.ExternalList), string(statement.ExternalCharge)),
+		c.validateBills(),
 		c.validateScraping(),
 		c.validateOTLP(),
 		under("alerts", c.Alerts.validate()),
@@ -56,6 +57,14 @@ func (c *Config) validate() error {
 		}
 	}
 	return errors.Join(problems...)
+}
+
+func (c *Config) validateBills() error {
+	var pools []string
+	for _, pool := range c.Tariff.Pools {
+		pools = append(pools, pool.Name)
+	}
+	return c.Bills.Check(pools)
 }
 
 func under(key string, err error) error {
@@ -151,7 +160,7 @@ func checkURL(address string) error {
 
 // Warnings lists what is allowed and may still not be what the operator wants.
 func (c *Config) Warnings(withCollector bool) []string {
-	var warnings []string
+	warnings := slices.Clone(c.CostCentreWarnings)
 	if len(c.Tariff.Pools) == 0 {
 		warnings = append(warnings, "No pools are configured: tokens are recorded as unpriced, and are priced once you add one.")
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"math"
+	"net/http"
 	"regexp"
 	"strings"
 	"unicode"
@@ -18,12 +19,15 @@ import (
 )
 
 const (
-	maxRowBytes = 4 << 20
+	// maxTextBytes bounds the time that a file takes, unpacked.
+	maxTextBytes = 4 << 30
+	maxRowBytes  = 4 << 20
 	// maxTitleBytes is how far down the header is looked for.
 	maxTitleBytes = 1 << 20
 )
 
 var (
+	errLargeFile  = errors.New("the file is larger than the limit of 4 GiB, unpacked: export fewer rows, or export it in parts")
 	errLongRow    = errors.New("is longer than the limit of 4 MiB: look for a quotation mark that is not closed")
 	separatorLine = regexp.MustCompile(`(?i)^"?sep=(.)`)
 )
@@ -38,8 +42,13 @@ type csvFile struct {
 
 // openCSV looks for the header row, which also tells the separator.
 func openCSV(s source, fallback Encoding, isHeader func(Row) bool) (*Table, error) {
+	if s.file.Size() > maxTextBytes {
+		return nil, errLargeFile
+	}
 	from, isDefault, err := s.encoding(fallback)
-	if err != nil {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, errLargeFile
+	} else if err != nil {
 		return nil, fmt.Errorf("the file is damaged or cut short: %w", err)
 	}
 	f, separators := csvFile{source: s, from: from}, ";,\t|"

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -45,10 +46,14 @@ type source struct {
 
 func (s source) bytes() (io.Reader, error) {
 	r := io.NewSectionReader(s.file, 0, s.file.Size())
-	if s.gzipped {
-		return gzip.NewReader(r)
+	if !s.gzipped {
+		return r, nil
 	}
-	return r, nil
+	unpacked, err := gzip.NewReader(r)
+	if err != nil {
+		return nil, err
+	}
+	return http.MaxBytesReader(nil, unpacked, maxTextBytes), nil
 }
 
 // text decodes the file by its byte-order mark, or else from an encoding.

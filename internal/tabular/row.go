@@ -96,9 +96,14 @@ var notHeading = regexp.MustCompile(`\([^)]*\)|\[[^]]*\]|[^a-z0-9]`)
 func (r Row) Headings() Headings {
 	names := r.Texts()
 	for i, text := range names {
-		names[i] = strings.ReplaceAll(notHeading.ReplaceAllString(fold(text), ""), "center", "centre")
+		names[i] = Heading(text)
 	}
 	return names
+}
+
+// Heading reduces one text as Headings does.
+func Heading(text string) string {
+	return strings.ReplaceAll(notHeading.ReplaceAllString(fold(text), ""), "center", "centre")
 }
 
 // Find returns the column of the earliest of the names that is there, or -1.

@@ -76,6 +76,7 @@ func inheritsAll(_ string, team config.Team) bool { return team == config.Team{}
 func withReloadable(next config.Config, loaded *config.Config) *config.Config {
 	next.Pricing, next.Tariff, next.Idle, next.Statements = loaded.Pricing, loaded.Tariff, loaded.Idle, loaded.Statements
 	next.CostCentres, next.CostCentreTable, next.ScrapeInterval = loaded.CostCentres, loaded.CostCentreTable, loaded.ScrapeInterval
+	next.CostCentreWarnings, next.Bills = loaded.CostCentreWarnings, loaded.Bills
 	next.LiteLLM.URL, next.LiteLLM.Key, next.LiteLLM.Metrics = loaded.LiteLLM.URL, loaded.LiteLLM.Key, loaded.LiteLLM.Metrics
 	next.LiteLLM.Prices = loaded.LiteLLM.Prices
 	next.Langfuse = withLinks(next.Langfuse, loaded.Langfuse)

@@ -42,7 +42,7 @@ func NewCommand() *cobra.Command {
 		g.runCommand("run", "Run the collector and the cost service in one process", true),
 		g.runCommand("serve", "Run the cost service alone, for otelcol-gputoll to send to", false),
 		g.validateCommand(), g.ratesCommand(), g.usageCommand(), g.traceCommand(), g.replayCommand(),
-		g.statementCommand(), g.billCommand(), g.closeCommand(), g.requestsCommand(), g.costCentresCommand(),
+		g.statementCommand(), g.billCommand(), g.withCostCentreWarnings(g.closeCommand()), g.requestsCommand(), g.costCentresCommand(),
 		g.litellmCommand(), g.demoCommand(), g.versionCommand(),
 	)
 	root.AddCommand(g.setupCommands()...)
