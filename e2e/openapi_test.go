@@ -118,6 +118,7 @@ auth: {ingest: ingest, read: read, close: close}`})
 		"GET /api/v1/requests", "GET /api/v1/requests?sort=-cost&limit=1&min_tokens=1", "GET /api/v1/requests?format=csv", "GET /api/v1/requests?id=" + traffictest.TraceID("slow"),
 		"POST /api/v1/statements/2026-10/bills?pool=main&amount=7000&by=ann", "GET /api/v1/statements/2026-10", "POST /api/v1/statements/2026-10/close?force=test",
 		"POST /api/v1/rederive?from=2026-10-01&to=2026-11-01&dry_run=false",
+		"GET /api/v1/statements/2026-10/showback", "GET /api/v1/statements/2026-10/showback?group_by=tag&tag_prefix=p&team=search&format=csv",
 		"GET /api/v1/statements", "GET /api/v1/statements/2026-10?team=search", "GET /api/v1/statements/2026-11", "GET /api/v1/statements/2199-01",
 	}
 	for _, format := range export.Formats {

@@ -79,12 +79,19 @@ func (s *Server) writeRequestsCSV(w http.ResponseWriter, r *http.Request, curren
 }
 
 // writeUsageCSV has the groups first, in the order in which they were asked for.
-func (s *Server) writeUsageCSV(w http.ResponseWriter, r *http.Request, usage *Usage, percentiles bool) error {
+func (s *Server) writeUsageCSV(w http.ResponseWriter, r *http.Request, usage *Usage, query requestlog.UsageQuery) error {
 	header, leftOut := texts(usage.GroupBy...), requestlog.GroupNames()
-	if !percentiles {
+	if !query.Percentiles {
 		leftOut = append(leftOut, csvstream.Names(csvstream.ColumnsOf[costapi.Percentiles]())...)
 	}
 	columns, last := s.measuredLast(usageColumns)
+	for _, column := range columns {
+		if column.Name == "external_cost" || column.Name == "total_cost" {
+			if leftOut = append(leftOut, column.Name); chargesExternal(query.Timeline) {
+				last = append(last, column)
+			}
+		}
+	}
 	columns = slices.DeleteFunc(columns, func(column csvstream.Column) bool {
 		group, isAlias := strings.CutSuffix(column.Name, "_alias")
 		return slices.Contains(leftOut, column.Name) || (isAlias && !slices.Contains(usage.GroupBy, ledger.Group(group)))

@@ -75,6 +75,10 @@ var operations = []openapi.Operation{
 		Answer: reflect.TypeFor[statement.Invoice](),
 	},
 	{
+		Route: "GET " + costapi.ShowbackRoute, ID: "getShowback", Token: string(scopeRead), Scoped: openapi.Filtered, Summary: "A month's total by end user or tag",
+		Parameters: showbackParameters, Answer: reflect.TypeFor[Showback](), Files: []string{"text/csv"},
+	},
+	{
 		Route: "POST " + statementsRoute + "/{month}/close", ID: "closeMonth", Token: string(scopeClose), Scoped: openapi.Refused, Summary: "Freeze a month, or answer 409 with its blockers",
 		Parameters: []costapi.Parameter{{Name: "force", Description: "the reason for closing despite blockers"}, byParameter}, Answer: reflect.TypeFor[statement.Statement](),
 	},

@@ -82,6 +82,7 @@ func (s *Server) routes() []route {
 	add("GET "+suggestionsRoute, scopeRead, s.getSuggestions)
 	add("GET "+statementsRoute, scopeRead, s.repriced(s.listStatements))
 	add("GET "+statementsRoute+"/{month}", scopeRead, s.repriced(s.getStatement))
+	add("GET "+costapi.ShowbackRoute, scopeRead, s.repriced(s.getShowback))
 	add("POST "+statementsRoute+"/{month}/close", scopeClose, s.repriced(s.closeMonth))
 	add("POST "+statementsRoute+"/{month}/bills", scopeClose, s.postBill)
 	add("POST "+costapi.RederiveRoute, scopeClose, s.postRederive)

@@ -54,7 +54,10 @@ type UsageRow struct {
 	// Cost covers the priced tokens only.
 	Cost            decimal.Decimal `json:"cost"`
 	ExternalCostUSD decimal.Decimal `json:"external_cost_usd"`
-	// GPUSeconds is that of the measured pools. Cause is "still measuring" where that is why tokens are unpriced.
+	// ExternalCost is what is charged for providers and TotalCost its sum with Cost, under `external: charge`. Without an exchange rate both are nil.
+	ExternalCost *decimal.Decimal `json:"external_cost,omitempty"`
+	TotalCost    *decimal.Decimal `json:"total_cost,omitempty"`
+	// GPUSeconds is that of the measured pools. Cause is "still measuring" where that is why tokens are unpriced, or "no exchange rate".
 	GPUSeconds *decimal.Decimal `json:"gpu_seconds,omitempty"`
 	Cause      string           `json:"unpriced_cause,omitempty"`
 	// Percentiles is nil unless they were asked for.
@@ -117,9 +120,13 @@ func (s *Server) getUsage(w http.ResponseWriter, r *http.Request) error {
 		answer.Rows = append(answer.Rows, usageView(row, query))
 	}
 	if asCSV {
-		return s.writeUsageCSV(w, r, answer, query.Percentiles)
+		return s.writeUsageCSV(w, r, answer, query)
 	}
 	return writeJSON(w, http.StatusOK, answer)
+}
+
+func chargesExternal(prices requestlog.Timeline) bool {
+	return slices.ContainsFunc(prices.Bases, func(basis requestlog.Basis) bool { return basis.ChargesExternal })
 }
 
 func usageView(row *requestlog.Usage, query requestlog.UsageQuery) UsageRow {
@@ -128,6 +135,11 @@ func usageView(row *requestlog.Usage, query requestlog.UsageQuery) UsageRow {
 		Requests: row.Requests, FailedAttempts: row.Failed, CacheHits: row.CacheHits, MissingUsage: row.MissingUsage, Flagged: row.Flagged,
 		InputTokens: row.Tokens.Input, CachedInputTokens: row.Tokens.Cached, OutputTokens: row.Tokens.Output, ReasoningTokens: row.Tokens.Reasoning,
 		UnpricedTokens: row.UnpricedTokens, Cost: row.Cost, ExternalCostUSD: row.ExternalUSD, GPUSeconds: row.GPUSeconds, Cause: string(row.Cause),
+	}
+	if row.Unconverted {
+		view.Cause = cmp.Or(view.Cause, costapi.NoExchangeRate)
+	} else if chargesExternal(query.Timeline) {
+		view.ExternalCost, view.TotalCost = &row.External, new(row.Cost.Add(row.External))
 	}
 	for i, group := range query.Groups {
 		*view.Label(ledger.Group(group)) = &row.Labels[i]

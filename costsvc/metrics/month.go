@@ -65,7 +65,8 @@ func costGauges(pool statement.Pool, lines []statement.Line) (gauges []prometheu
 	}
 	switch metered := pool.Cost - totals[statement.KindUnmetered]; {
 	case pool.Recovery == nil:
-	case len(pool.Metering) > 0 && pool.UnmeteredHours.IsPositive(): // its lines also have the usage of unmetered hours
+	// Its lines also have the usage of unmetered hours, or the idle hours of other pools.
+	case len(pool.Metering) > 0 && pool.UnmeteredHours.IsPositive(), totals[statement.KindTransfer] != 0:
 		gauges = append(gauges, gauge(idleDesc, max(0, 1-pool.Recovery.InexactFloat64()), pool.Name))
 	case metered > 0:
 		gauges = append(gauges, gauge(idleDesc, float64(totals[statement.KindIdle])/float64(metered), pool.Name))

@@ -25,6 +25,9 @@ type dimension struct {
 	label func(value int64, zone *time.Location) string
 }
 
+// TagList is a group that the API does not offer: all of a request's tags as a JSON array, so that it counts once.
+const TagList = "tag_list"
+
 var dimensions = append(fieldDimensions(), []*dimension{
 	{
 		name: "tag", grain: ByRequest,
@@ -37,6 +40,7 @@ var dimensions = append(fieldDimensions(), []*dimension{
 			return fmt.Sprintf(p.sql.Has, column("tags"), p.sql.Text(tag))
 		},
 	},
+	{name: TagList, grain: ByRequest, value: func(p *plan, _ period) string { return fmt.Sprintf(p.sql.JSON, column("tags")) }},
 	{name: "pool", priced: true, value: func(p *plan, in period) string {
 		return p.byPrice(in, func(c pricing.Charge) string { return p.sql.Text(c.Pool) }, p.sql.Text(""))
 	}},
@@ -93,7 +97,7 @@ func (d *dimension) isFilter() bool { return d.step == 0 }
 
 func namesOf(test func(*dimension) bool) (names []string) {
 	for _, d := range dimensions {
-		if test(d) {
+		if test(d) && d.name != TagList {
 			names = append(names, d.name)
 		}
 	}

@@ -16,6 +16,8 @@ type Dialect struct {
 	Has, IsEmpty string
 	// Unnest joins each item of a list, or an empty text if there is none, as Item.
 	Unnest, Item string
+	// JSON is a whole list as the text of a JSON array.
+	JSON string
 	// Percentiles gives the nearest ranks of p50, p95 and p99 of the values that are not NULL, as a JSON array.
 	Percentiles string
 

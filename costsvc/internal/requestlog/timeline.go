@@ -20,6 +20,8 @@ type Basis struct {
 	// Payer is needed only to filter or group by cost centre or cause. PayerChanges are the times at which its answers can change.
 	Payer        func(r *Row, at time.Time) Payer
 	PayerChanges []time.Time
+	// ChargesExternal is set where spend at providers is converted and charged.
+	ChargesExternal bool
 }
 
 // Timeline covers all time: a closed month has its frozen basis, and the rest the configured one.
@@ -70,6 +72,11 @@ func (t Timeline) periods(span Span, more func(*Basis) []time.Time) (periods []p
 			continue
 		}
 		cuts := append(basis.Tariff.Changes(), more(basis)...)
+		if basis.ChargesExternal {
+			for _, rate := range basis.Tariff.USD {
+				cuts = append(cuts, rate.From)
+			}
+		}
 		slices.SortFunc(cuts, time.Time.Compare)
 		for _, cut := range cuts {
 			if cut.After(time.Unix(0, own.From)) && cut.Before(time.Unix(0, own.To)) {

@@ -42,6 +42,9 @@ type Usage struct {
 	Counts
 	UnpricedTokens    int64
 	Cost, ExternalUSD decimal.Decimal
+	// External is the part of ExternalUSD that is charged, in the tariff's currency. Unconverted is set where it lacks some for want of a rate.
+	External    decimal.Decimal
+	Unconverted bool
 	// GPUSeconds is that of the measured pools, and nil without any. Cause is set when some tokens have no price only for now.
 	GPUSeconds *decimal.Decimal
 	Cause      gputime.Method
@@ -200,7 +203,7 @@ func (g *grouping) addPeriod(ctx context.Context, in period) error {
 		}
 		row, err := g.row()
 		if err == nil {
-			row.add(&sum, charges[index])
+			row.add(&sum, charges[index], in)
 		}
 		return err
 	})
@@ -211,7 +214,7 @@ func sameRates(a, b *pricing.Rates) bool {
 		a.Measured.PerUnit == b.Measured.PerUnit && a.Measured.GPUHour.Equal(b.Measured.GPUHour))
 }
 
-func (u *Usage) add(sum *Row, price pricing.Charge) {
+func (u *Usage) add(sum *Row, price pricing.Charge, in period) {
 	u.Add(sum.Counts, 1)
 	u.TeamAlias, u.KeyAlias = max(u.TeamAlias, sum.Caller.TeamAlias), max(u.KeyAlias, sum.Caller.KeyAlias)
 	switch price.State {
@@ -220,9 +223,20 @@ func (u *Usage) add(sum *Row, price pricing.Charge) {
 		u.GPUSeconds = gputime.AddSeconds(u.GPUSeconds, charge.GPUSeconds)
 		u.Cost, u.UnpricedTokens = u.Cost.Add(charge.Total()), u.UnpricedTokens+charge.UnpricedTokens
 	case pricing.External:
-		u.ExternalUSD = u.ExternalUSD.Add(sum.Counts.GatewayCost.Dollars())
+		u.addExternal(sum.Counts.GatewayCost.Dollars(), in)
 	default:
 		u.UnpricedTokens, u.Cause = u.UnpricedTokens+sum.Counts.Tokens.Total(), cmp.Or(u.Cause, price.Cause)
+	}
+}
+
+func (u *Usage) addExternal(dollars decimal.Decimal, in period) {
+	if u.ExternalUSD = u.ExternalUSD.Add(dollars); !in.basis.ChargesExternal {
+		return
+	}
+	if rate, known := in.basis.Tariff.USDRateAt(in.start()); known {
+		u.External = u.External.Add(dollars.DivRound(rate, CostDecimals))
+	} else {
+		u.Unconverted = true
 	}
 }
 

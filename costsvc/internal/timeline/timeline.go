@@ -49,7 +49,7 @@ func of(ctx context.Context, books *statement.Books, log *requestlog.Log, frozen
 
 func from(at int64, basis *statement.Basis) requestlog.Basis {
 	return requestlog.Basis{
-		From: at, Tariff: basis.Tariff, PayerChanges: basis.CostCentres.Changes(),
+		From: at, Tariff: basis.Tariff, PayerChanges: basis.CostCentres.Changes(), ChargesExternal: basis.External == statement.ExternalCharge,
 		Payer: func(r *requestlog.Row, at time.Time) requestlog.Payer {
 			who := basis.Attribute(ledger.DimensionsOf(&r.Request, ledger.ByTeam), at)
 			return requestlog.Payer{CostCentre: who.CostCentre, Cause: string(who.Cause)}

@@ -13,7 +13,7 @@ import (
 
 var dialect = &requestlog.Dialect{
 	Text: literal, Bytes: literal, Int: "toInt64(%s)", Tuples: "%s",
-	Has: "has(%s, %s)", IsEmpty: "empty(%s)", Unnest: " LEFT ARRAY JOIN %s AS item", Item: "item",
+	Has: "has(%s, %s)", IsEmpty: "empty(%s)", Unnest: " LEFT ARRAY JOIN %s AS item", Item: "item", JSON: "toJSONString(%s)",
 	// quantilesExact rounds a rank down. Counted from the top, that is the nearest rank.
 	Percentiles: "if(count(%s) = 0, '[]', toString(arrayMap(x -> -x, quantilesExact(0.5, 0.05, 0.01)(-(%[1]s)))))",
 

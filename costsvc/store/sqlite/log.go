@@ -20,7 +20,7 @@ var dialect = &requestlog.Dialect{
 	Bytes: func(bytes string) string { return fmt.Sprintf("x'%x'", bytes) },
 	Int:   "%s", Tuples: "VALUES %s",
 	Has: "EXISTS (SELECT 1 FROM json_each(%s) WHERE value = %s)", IsEmpty: "%s IS NULL",
-	Unnest: " LEFT JOIN json_each(%s) AS item", Item: "coalesce(item.value, '')",
+	Unnest: " LEFT JOIN json_each(%s) AS item", Item: "coalesce(item.value, '')", JSON: "coalesce(%s, '[]')",
 	Percentiles: percentilesFunction + "(%s)",
 
 	Hex: "lower(hex(%s))", List: "coalesce(%s, '[]')", Money: "(%s) / 1e%d",

@@ -47,7 +47,7 @@ func NewCommand() *cobra.Command {
 	)
 	root.AddCommand(g.setupCommands()...)
 	root.AddCommand(g.importCommand(), g.alertsCommand(), g.backupCommand(), g.migrateCommand(), g.deadLettersCommand())
-	root.AddCommand(g.rederiveCommand(), g.forgetCommand(), g.planCommand())
+	root.AddCommand(g.rederiveCommand(), g.forgetCommand(), g.planCommand(), g.showbackCommand())
 	return root
 }
 

@@ -38,5 +38,6 @@ func TestInitWritesAMeasuredPoolFromItsTwoFigures(t *testing.T) {
 	require.NoError(t, err)
 	period := cfg.Tariff.Pool("main").PeriodAt(time.Now())
 	assert.NotNil(t, period.Measured)
+	assert.Equal(t, "charge main", string(cfg.External)+" "+cfg.Tariff.Pool("main").PriceGroup)
 	assert.Equal(t, "9.6", period.Hourly().String())
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
 
-// route is one of the cost service's, whose parameters are a command's flags.
+// route is one of the cost service's, whose parameters are a command's flags. A {month} in its path is the command's argument.
 type route struct{ method, path string }
 
 func (r route) parameters() []costapi.Parameter {
@@ -78,7 +78,7 @@ func ask[T any](g *globals, cmd *cobra.Command, r route, body []byte, forPeople 
 	if err != nil {
 		return err
 	}
-	response, err := client.Send(cmd.Context(), r.method, r.path, query, body)
+	response, err := client.Send(cmd.Context(), r.method, strings.Replace(r.path, "{month}", cmd.Flags().Arg(0), 1), query, body)
 	if err != nil {
 		return err
 	}

@@ -51,10 +51,11 @@ func writeStatement(out io.Writer, s *statement.Statement) error {
 	r.table("Lines (rates are per million uncached, cached and output tokens)", linesTable(s))
 	r.table("Pools", poolsTable(s))
 	r.table("A million tokens (uncached / cached / output)", poolRatesTable(s))
+	r.table("Exchange rates", exchangeTable(s))
 	r.table("Unpriced, in no sum", apartTable(s.Unpriced))
 	r.table("External providers, in no sum", apartTable(s.External))
 	if s.Forecast != nil {
-		r.table(fmt.Sprintf("Forecast for the whole month: %s %s", s.Currency, s.Forecast.PoolCost), teamsTable(s.Forecast.Teams))
+		r.table(fmt.Sprintf("Forecast for the whole month: %s %s", s.Currency, s.Forecast.PoolCost+s.Forecast.ExternalCost), teamsTable(s.Forecast.Teams))
 	}
 	r.list("Method", s.Method)
 	writeBlockers(r, "Not ready to close", s.Blockers)
@@ -70,9 +71,14 @@ func writeSummary(r *report, s *statement.Statement) {
 		r.line("Closed by %s at %s, checksum %s", c.By, c.At.Format(time.RFC3339), c.Checksum)
 		writeBlockers(r, "Forced ("+c.ForceReason+") despite", c.Overridden)
 	}
-	teams := teamsTable(s.Teams)
-	teams.add("Total", "", "", "", "", s.Corrections.String(), s.Total.String())
-	r.table("By team", teams)
+	if s.Team == nil {
+		r.table("By organisation", subtotalsTable("ORGANISATION", s.ByOrganization()))
+		r.table("By cost centre", subtotalsTable("COST CENTRE", s.ByCostCentre()))
+	}
+	r.table("By team", teamsTable(s.Teams))
+	if len(s.Teams) == 0 {
+		r.line("Total: %s", s.Total)
+	}
 	if s.Team != nil {
 		r.list("From the prices that you saw to what you pay", s.Team.Explanation)
 	}
@@ -84,16 +90,6 @@ func writeBlockers(r *report, title string, blockers []statement.Blocker) {
 		messages = append(messages, blocker.Message)
 	}
 	r.list(title, messages)
-}
-
-func teamsTable(teams []statement.TeamTotal) table {
-	t := table{textColumns: 2}
-	t.add("TEAM", "COST CENTRE", "USAGE", "IDLE, UNMETERED", "TRUE-UP", "CORRECTIONS", "TOTAL")
-	for _, team := range teams {
-		t.add(named(team.Team, team.TeamAlias, "(platform)"), team.CostCentre,
-			team.Usage.String(), team.Idle.String(), team.TrueUp.String(), team.Corrections.String(), team.Total.String())
-	}
-	return t
 }
 
 func quantityCells(q statement.Quantities) []string {
@@ -121,14 +117,17 @@ func linesTable(s *statement.Statement) table {
 		if line.Estimate {
 			who += " (estimate)"
 		}
-		if line.Rates != nil || line.PerGPUHour != nil {
+		if line.Rates != nil || line.PerGPUHour != nil || line.GatewayCostUSD != nil {
 			quantities = quantityCells(line.Quantities)
 		}
 		rates := rateText(line.Rates, "")
 		if line.GPUHours != nil {
 			rates = line.GPUHours.StringFixed(6) + " GPU-hours × " + hourly(*line.PerGPUHour)
 		}
-		t.add(slices.Concat([]string{line.Pool, kind, who, line.CostCentre, line.Model, line.From.Format(time.DateOnly)},
+		if line.GatewayCostUSD != nil && line.USDRate != nil {
+			rates = "USD " + money(*line.GatewayCostUSD) + " / " + line.USDRate.String()
+		}
+		t.add(slices.Concat([]string{cmp.Or(line.Pool, line.Provider), kind, who, line.CostCentre, cmp.Or(line.Model, line.Reason), line.From.Format(time.DateOnly)},
 			quantities, []string{rates, line.Amount.String()})...)
 	}
 	return t
@@ -149,8 +148,21 @@ func poolsTable(s *statement.Statement) table {
 		if pool.Invoice != nil {
 			source = "invoice (computed: " + pool.ComputedCost.String() + ")"
 		}
-		t.add(pool.Name, source, pool.Cost.String(), pool.GPUHours.StringFixed(1), pool.UnmeteredHours.StringFixed(1),
+		name := pool.Name
+		if pool.PriceGroup != "" && pool.PriceGroup != name {
+			name += " (price group " + pool.PriceGroup + ")"
+		}
+		t.add(name, source, pool.Cost.String(), pool.GPUHours.StringFixed(1), pool.UnmeteredHours.StringFixed(1),
 			percent(pool.Utilization), percent(pool.Recovery), percent(pool.Coverage))
+	}
+	return t
+}
+
+func exchangeTable(s *statement.Statement) table {
+	t := table{textColumns: 2}
+	t.add("CURRENCY", "FROM", "PER "+s.Currency)
+	for _, rate := range s.ExchangeRates {
+		t.add(rate.Currency, rate.From.Format(time.DateOnly), rate.Rate.String())
 	}
 	return t
 }

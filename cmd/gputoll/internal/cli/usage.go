@@ -42,6 +42,12 @@ func writeUsage(out io.Writer, usage *api.Usage) error {
 	}
 	headings := []string{"REQUESTS", "FAILED", "INPUT", "CACHED", "OUTPUT", "UNPRICED", "COST " + usage.Currency}
 	measured := slices.ContainsFunc(usage.Rows, func(row api.UsageRow) bool { return row.GPUSeconds != nil })
+	charged := slices.ContainsFunc(usage.Rows, func(row api.UsageRow) bool {
+		return row.Cause == costapi.NoExchangeRate || (row.ExternalCost != nil && !row.ExternalCost.IsZero())
+	})
+	if charged {
+		headings = append(headings, "PROVIDERS", "TOTAL")
+	}
 	if measured {
 		headings = append(headings, "GPU SECONDS")
 	}
@@ -49,24 +55,24 @@ func writeUsage(out io.Writer, usage *api.Usage) error {
 		headings = append(headings, "DURATION P50/P95/P99", "QUEUE P50/P95/P99", "FIRST TOKEN P50/P95/P99")
 	}
 	t.add(append(header, headings...)...)
-	var total api.UsageRow
+	total := api.UsageRow{ExternalCost: new(decimal.Zero)}
 	for _, row := range usage.Rows {
 		var labels []string
 		for _, group := range usage.GroupBy {
 			labels = append(labels, label(&row, group))
 		}
-		t.add(append(labels, figures(row, measured)...)...)
+		t.add(append(labels, figures(row, measured, charged)...)...)
 		addUsage(&total, row)
 	}
 	// A request with several tags stands in several rows.
 	byTag := slices.Contains(usage.GroupBy, ledger.GroupTag)
 	if !byTag {
-		t.add(slices.Concat([]string{"Total"}, make([]string, len(header)-1), figures(total, measured))...)
+		t.add(slices.Concat([]string{"Total"}, make([]string, len(header)-1), figures(total, measured, charged))...)
 	}
 	if err := t.write(out); err != nil || byTag {
 		return err
 	}
-	if total.Cause != "" {
+	if slices.ContainsFunc(usage.Rows, func(row api.UsageRow) bool { return row.Cause == string(gputime.Measuring) }) {
 		fmt.Fprintln(out, "\nA pool is still measuring. Its usage is priced once it has served about 250 requests.")
 	}
 	if total.MissingUsage > 0 && measured {
@@ -74,7 +80,9 @@ func writeUsage(out io.Writer, usage *api.Usage) error {
 	} else if total.MissingUsage > 0 {
 		fmt.Fprintf(out, "\n%s calls reported no usage, so their cost is unknown.\n", count(total.MissingUsage))
 	}
-	if !total.ExternalCostUSD.IsZero() {
+	if charged && total.ExternalCost == nil {
+		fmt.Fprintf(out, "\nProviders cost USD %s, and no exchange rate holds for some of it: set usd_rate.\n", money(total.ExternalCostUSD))
+	} else if !charged && !total.ExternalCostUSD.IsZero() {
 		fmt.Fprintf(out, "\nExternal providers cost a further USD %s, as LiteLLM priced them.\n", money(total.ExternalCostUSD))
 	}
 	return nil
@@ -100,11 +108,11 @@ func gpuSeconds(seconds *decimal.Decimal) string {
 	return seconds.StringFixed(6)
 }
 
-func figures(row api.UsageRow, measured bool) []string {
+func figures(row api.UsageRow, measured, charged bool) []string {
 	cost := money(row.Cost)
 	switch {
 	case !row.Cost.IsZero():
-	case row.Cause != "":
+	case row.Cause == string(gputime.Measuring):
 		cost = row.Cause
 	case row.UnpricedTokens > 0:
 		cost = "unpriced"
@@ -116,6 +124,11 @@ func figures(row api.UsageRow, measured bool) []string {
 	cells := []string{
 		count(row.Requests), count(row.FailedAttempts), count(row.InputTokens), count(row.CachedInputTokens),
 		count(row.OutputTokens), count(row.UnpricedTokens), cost,
+	}
+	if charged && row.ExternalCost == nil {
+		cells = append(cells, "unknown", "unknown")
+	} else if charged {
+		cells = append(cells, money(*row.ExternalCost), money(row.Cost.Add(*row.ExternalCost)))
 	}
 	if measured {
 		cells = append(cells, gpuSeconds(row.GPUSeconds))
@@ -143,5 +156,14 @@ func addUsage(total *api.UsageRow, row api.UsageRow) {
 	total.OutputTokens += row.OutputTokens
 	total.UnpricedTokens += row.UnpricedTokens
 	total.GPUSeconds, total.Cause = gputime.AddSeconds(total.GPUSeconds, row.GPUSeconds), cmp.Or(total.Cause, row.Cause)
+	total.ExternalCost = knownSum(total.ExternalCost, row.ExternalCost)
 	total.Cost, total.ExternalCostUSD = total.Cost.Add(row.Cost), total.ExternalCostUSD.Add(row.ExternalCostUSD)
+}
+
+// knownSum is nil where either part is unknown.
+func knownSum(a, b *decimal.Decimal) *decimal.Decimal {
+	if a == nil || b == nil {
+		return nil
+	}
+	return new(a.Add(*b))
 }
