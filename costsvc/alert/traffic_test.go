@@ -222,3 +222,14 @@ func TestBudgetWaitsForATrendButNotForAnOverrun(t *testing.T) {
 		r.expect()
 	})
 }
+
+func TestBudgetCountsProvidersThatAreCharged(t *testing.T) {
+	withRig(t, options{interval: 12 * time.Hour, pool: ledgertest.Pool + "external: charge\nusd_rate: 1.25"}, func(r *rig) {
+		call := ledgertest.Call("thrifty", time.Now())
+		call.Model, call.Provider, call.GatewayCost = "gpt", "openai", sighting.NanoUSDOf(25)
+		require.NoError(r.t, r.ledger.MarkObserved(r.t.Context(), ledger.Range{From: time.Now(), To: time.Now().Add(5 * 24 * time.Hour)}))
+		r.record(call)
+		pass(72 * time.Hour)
+		require.Contains(r.t, r.expect("TeamBudget forecast thrifty")[0].Summary, "spent 20.00 in 2026-11 and is heading for 200.00")
+	})
+}

@@ -133,7 +133,7 @@ func TestAShowbackIsAtFullCost(t *testing.T) {
 	o.bill(october, 3000)
 	assert.Equal(t, []string{"ann 6.00", " 4.00"}, shares(o.showback(o.statement(october+1), byUser)), "a correction follows the requests of its own month")
 
-	require.NoError(t, o.ledger.Prune(t.Context(), octoberDay(20)))
+	require.NoError(t, o.store.Prune(t.Context(), octoberDay(20)))
 	after := o.showback(o.statement(october+1), byUser)
 	assert.Equal(t, []string{" 10.00"}, shares(after))
 	assert.Len(t, after.Notes, 1)

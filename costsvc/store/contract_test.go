@@ -72,6 +72,7 @@ func runContract(t *testing.T, k kind) {
 		"the views":                theViewsChargeWhatTheAPIDoes,
 		"totals of any range":      totalsOfAnyRangeEqualItsRequests,
 		"every field of a request": everyFieldOfARequestIsKept,
+		"lists of tags":            aRequestCountsOnceUnderItsListOfTags,
 		"a plan":                   aPlanAddsUpHoursAndLosses,
 		"recurring ids":            orderDoesNotMatterWhenIDsRecur,
 		"replicas at once":         replicasThatSettleAtOnceWriteTheSameRows,
