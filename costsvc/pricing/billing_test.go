@@ -1,6 +1,7 @@
 package pricing_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -22,6 +23,7 @@ func TestWrongCurrenciesAndCommitmentsNameTheirCause(t *testing.T) {
 		pool("gpus: 1, monthly_commitment: 0"):                            "monthly_commitment must be above 0",
 		pool("gpus: observed, monthly_commitment: 9"):                     "needs a fixed number of gpus",
 		pool("gpus: 1, monthly_commitment: 9, cost_per_gpu_hour: 1"):      "give only one",
+		strings.Replace(twoPools("", ""), "group: g", "group: G", 1):      `price_group "g" is spelt "G"`,
 		"external: bill":                                                  "external",
 	} {
 		_, err := config.Parse([]byte(text))

@@ -50,6 +50,9 @@ func NewTariff(config Config) (*Tariff, error) {
 		}
 		t.Pools = append(t.Pools, pool)
 	}
+	if err := t.checkGroupNames(); err != nil {
+		return nil, err
+	}
 	t.shareRates()
 	return t, nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/shopspring/decimal"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/gputoll/gputoll/internal/model/gputime"
 )
@@ -34,6 +35,19 @@ func (t *Tariff) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	t.linkGroups()
+	return nil
+}
+
+// checkGroupNames refuses two spellings of one name, which would silently be two prices.
+func (t *Tariff) checkGroupNames() error {
+	first := make(map[string]*Pool)
+	for _, pool := range t.Pools {
+		folded := strings.ToLower(norm.NFKC.String(pool.PriceGroup))
+		if other := first[folded]; other != nil && other.PriceGroup != pool.PriceGroup {
+			return fmt.Errorf("pool %q: price_group %+q is spelt %+q in pool %q: write both alike", pool.Name, pool.PriceGroup, other.PriceGroup, other.Name)
+		}
+		first[folded] = pool
+	}
 	return nil
 }
 

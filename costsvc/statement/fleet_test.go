@@ -13,8 +13,11 @@ import (
 	"github.com/gputoll/gputoll/costsvc/internal/showback"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
+	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/costsvc/statement"
+	"github.com/gputoll/gputoll/internal/model/gputime"
 	"github.com/gputoll/gputoll/internal/model/sighting"
+	"github.com/gputoll/gputoll/internal/transport/auth"
 )
 
 func octoberDay(day int) time.Time { return time.Date(2026, time.October, day, 12, 0, 0, 0, time.UTC) }
@@ -71,6 +74,27 @@ pools:
 	o.bill(october, 4400)
 	next := o.statement(october + 1)
 	assert.Equal(t, "10.00 10.00 20.00", fmt.Sprint(next.Teams[0].Total, next.Teams[1].Total, next.Total), "one pool's invoice corrects both teams alike")
+}
+
+func TestAPoolThatIsStillMeasuringChargesItsGroupsPrice(t *testing.T) {
+	o := newOffice(t, `
+pools:
+- {name: main, price_group: g, from: 2026-10-15, until: 2026-10-16, gpus: 1, cost_per_gpu_hour: 1, services: [a]}
+- {name: spot, price_group: g, from: 2026-10-15, until: 2026-10-16, gpus: 1, cost_per_gpu_hour: 3, services: [b]}`).watch(october)
+	settings := statement.Settings{Basis: *o.books.Basis()}
+	settings.Tariff = settings.Tariff.WithFits(func(pool *pricing.Pool) []*gputime.Fit {
+		return map[string][]*gputime.Fit{"main": {fitAt(firstHour, 1)}}[pool.Name]
+	})
+	o.books = o.books.With(settings)
+	o.record(append(servedBy("a", spend("x", 5, firstHour)), servedBy("b", spend("y", 5, firstHour))...)...)
+	rows, err := o.ledger.Usage(t.Context(), settings.Tariff, ledgertest.AllTime, []ledger.Group{ledger.GroupPool})
+	require.NoError(t, err)
+	assert.Equal(t, "5 5", fmt.Sprint(rows[0].Cost, rows[1].Cost))
+	s := o.close(october)
+	assert.Equal(t, []string{"usage x 5.00", "idle  21.50", "transfer  -2.50", "usage y 5.00", "idle  64.50", "transfer  2.50"}, brief(s))
+	assert.Empty(t, s.Closing.Overridden)
+	o.configure("{}")
+	assert.Empty(t, o.statement(october+1).Lines, "the stored tariff gives the same lines")
 }
 
 func TestProvidersAreChargedAtTheRateOfTheirDay(t *testing.T) {
@@ -141,6 +165,26 @@ func TestAShowbackIsAtFullCost(t *testing.T) {
 	require.NoError(t, err)
 	_, err = showback.Of(t.Context(), showback.Source{Books: o.books, Log: log}, s, s, byUser)
 	assert.ErrorContains(t, err, "request_retention")
+}
+
+func TestAScopesShowbackHasOnlyItsOwnLabels(t *testing.T) {
+	o := newOffice(t, hours(2))
+	in := func(organization string, call *sighting.Sighting) *sighting.Sighting {
+		call.Caller.Organization = organization
+		return call
+	}
+	o.record(in("acme", labelled(spend("a", 1, firstHour), "ann")), labelled(spend("a", 2, firstHour), "al"), labelled(spend("", 1, firstHour), "nobody's"),
+		in("acme", labelled(spend("moved", 3, firstHour), "max")), in("other", labelled(spend("moved", 4, firstHour), "mia")))
+	whole := o.statement(october)
+	log, err := o.ledger.Log(t.Context())
+	require.NoError(t, err)
+	for want, scope := range map[string]auth.Scope{
+		"al 2.00, ann 1.00, max 3.00": {Organizations: []string{"acme"}}, "max 3.00, mia 4.00": {Teams: []string{"moved"}}, "": {Teams: []string{"absent"}},
+	} {
+		own, err := showback.Of(t.Context(), showback.Source{Books: o.books, Log: log}, whole, whole.Within(scope), showback.Grouping{Name: showback.ByEndUser})
+		require.NoError(t, err)
+		assert.Equal(t, want, strings.Join(shares(own), ", "))
+	}
 }
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
