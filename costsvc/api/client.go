@@ -59,7 +59,7 @@ func (c *Client) Statement(ctx context.Context, month statement.Month, team stri
 
 // Export returns a statement as a file.
 func (c *Client) Export(ctx context.Context, month statement.Month, team string, format export.Format) ([]byte, error) {
-	return c.Do(ctx, http.MethodGet, statementsRoute+"/"+month.String(), url.Values{"team": {team}, "format": {string(format)}})
+	return c.ExportRevision(ctx, month, 0, team, format)
 }
 
 // Close closes a month. With a reason in force, it does so despite blockers.
@@ -72,8 +72,62 @@ func (c *Client) Bill(ctx context.Context, month statement.Month, pool, amount, 
 	return call[statement.Invoice](ctx, c, http.MethodPost, statementsRoute+"/"+month.String()+"/bills", url.Values{"pool": {pool}, "amount": {amount}, "by": {by}})
 }
 
+// RecordInvoices records all of them or none, and none in a dry run. Doing it again changes nothing.
+func (c *Client) RecordInvoices(ctx context.Context, invoices []statement.InvoiceRequest, by string, dryRun bool) (*Receipts, error) {
+	body, err := json.Marshal(InvoiceBatch{invoices})
+	if err != nil {
+		return nil, err
+	}
+	return callWith[Receipts](ctx, c, http.MethodPost, invoicesRoute, url.Values{"by": {by}, "dry_run": {strconv.FormatBool(dryRun)}}, body)
+}
+
+// Withdraw takes invoices or an adjustment out of a month.
+func (c *Client) Withdraw(ctx context.Context, month statement.Month, what statement.Withdrawal, by, reason string) (*statement.Event, error) {
+	return call[statement.Event](ctx, c, http.MethodPost, statementsRoute+"/"+month.String()+"/withdrawals",
+		url.Values{"invoice": {what.Invoice}, "pool": {what.Pool}, "adjustment": {what.Adjustment}, "by": {by}, "reason": {reason}})
+}
+
+// Adjust moves a charge.
+func (c *Client) Adjust(ctx context.Context, month statement.Month, a statement.Adjustment, by string) (*statement.Event, error) {
+	query := url.Values{"id": {a.ID}, "amount": {a.Amount.String()}, "reason": {a.Reason}, "by": {by}}
+	for side, party := range map[string]statement.Party{"from": a.From, "to": a.To} {
+		query.Set(side+"_team", party.Team)
+		query.Set(side+"_cost_centre", party.CostCentre)
+		query.Set(side+"_platform", strconv.FormatBool(party.Platform))
+	}
+	return call[statement.Event](ctx, c, http.MethodPost, statementsRoute+"/"+month.String()+"/adjustments", query)
+}
+
+// Reopen reopens a closed month.
+func (c *Client) Reopen(ctx context.Context, month statement.Month, by, reason string) (*Reopened, error) {
+	return call[Reopened](ctx, c, http.MethodPost, statementsRoute+"/"+month.String()+"/reopen", url.Values{"by": {by}, "reason": {reason}})
+}
+
+// ExportRevision is Export for the month as one of its closings left it, or as it is now for revision 0.
+func (c *Client) ExportRevision(ctx context.Context, month statement.Month, revision int, team string, format export.Format) ([]byte, error) {
+	query := url.Values{"team": {team}, "format": {string(format)}}
+	if revision != 0 {
+		query.Set("revision", strconv.Itoa(revision))
+	}
+	return c.Do(ctx, http.MethodGet, statementsRoute+"/"+month.String(), query)
+}
+
+// Audit returns the audit trail of a month, or of all when month is "".
+func (c *Client) Audit(ctx context.Context, month string) (*Audit, error) {
+	return call[Audit](ctx, c, http.MethodGet, auditRoute, url.Values{"month": {month}})
+}
+
 func call[T any](ctx context.Context, c *Client, method, route string, query url.Values) (*T, error) {
-	body, err := c.Do(ctx, method, route, query)
+	return callWith[T](ctx, c, method, route, query, nil)
+}
+
+func callWith[T any](ctx context.Context, c *Client, method, route string, query url.Values, sent []byte) (*T, error) {
+	response, err := c.Send(ctx, method, route, query, sent)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ func operationOf(route string) openapi.Operation {
 var byParameter = costapi.Parameter{Name: "by", Description: "the name to record"}
 
 // operations describe every route. A test holds them to what is served.
-var operations = []openapi.Operation{
+var operations = append([]openapi.Operation{
 	{Route: "GET /healthz", ID: "getHealth", Scoped: openapi.Shared, Summary: "Whether the process answers", Files: []string{"text/plain"}},
 	{Route: "GET /readyz", ID: "getReadiness", Scoped: openapi.Shared, Summary: "Whether it can take traffic", Files: []string{"text/plain"}},
 	{Route: "GET /metrics", ID: "getMetrics", Token: string(scopeRead), Scoped: openapi.Refused, Summary: "Metrics for Prometheus", Files: []string{"text/plain"}},
@@ -63,6 +63,7 @@ var operations = []openapi.Operation{
 		Route: "GET " + statementsRoute + "/{month}", ID: "getStatement", Token: string(scopeRead), Scoped: openapi.Filtered, Summary: "A month's statement",
 		Parameters: []costapi.Parameter{
 			{Name: "team", Description: "only this team's part, by its id or alias"},
+			{Name: "revision", Kind: costapi.Integer, Description: "the month as that closing left it, from 1 (default: as it is now)"},
 			{Name: "format", Description: formatParameter.Description, Choices: texts(export.Formats...)},
 		},
 		Answer: reflect.TypeFor[statement.Statement](), Files: []string{"text/csv", export.XLSX.ContentType()},
@@ -105,4 +106,4 @@ var operations = []openapi.Operation{
 		Route: "POST " + observedRoute, ID: "markObserved", Token: string(scopeIngest), Scoped: openapi.Refused, Summary: "Mark imported time as observed",
 		Parameters: []costapi.Parameter{required(fromParameter), required(toParameter)}, Answer: reflect.TypeFor[struct{}](),
 	},
-}
+}, bookOperations...)

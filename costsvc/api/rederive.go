@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/gputoll/gputoll/costsvc/internal/ledgerdiff"
@@ -62,7 +63,7 @@ func (s *Server) closedStatements(ctx context.Context) ([]*statement.Statement, 
 			return nil, err
 		}
 	}
-	return closed, nil
+	return slices.DeleteFunc(closed, func(s *statement.Statement) bool { return s == nil }), nil // reopened just now
 }
 
 // liftDeadlines lets an answer take as long as its work, whatever the server's timeouts.

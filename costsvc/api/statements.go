@@ -2,10 +2,13 @@ package api
 
 import (
 	"cmp"
+	"errors"
+	"math"
 	"mime"
 	"net"
 	"net/http"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -78,24 +81,42 @@ func (s *Server) getStatement(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return badRequest("%v", err)
 	}
-	return s.writeStatement(w, r, month, r.URL.Query().Get("team"), format)
-}
-
-func (s *Server) writeStatement(w http.ResponseWriter, r *http.Request, month statement.Month, team string, format export.Format) error {
-	whole, err := s.Books.Statement(r.Context(), month)
+	whole, err := s.statementAsked(r, month)
 	if err != nil {
 		return err
 	}
+	return s.writeStatement(w, r, whole, r.URL.Query().Get("team"), format)
+}
+
+func (s *Server) statementAsked(r *http.Request, month statement.Month) (*statement.Statement, error) {
+	revision, err := intParam(r, "revision", 0, math.MaxInt32)
+	if err != nil {
+		return nil, err
+	}
+	if revision == 0 {
+		return s.Books.Statement(r.Context(), month)
+	}
+	whole, err := s.Books.Revision(r.Context(), month, revision)
+	if errors.Is(err, statement.ErrNoRevision) {
+		return nil, &Error{Status: http.StatusNotFound, Message: err.Error()}
+	}
+	return whole, err
+}
+
+func (s *Server) writeStatement(w http.ResponseWriter, r *http.Request, whole *statement.Statement, team string, format export.Format) error {
 	part, err := visiblePart(r.Context(), whole, team)
 	if err != nil {
 		return err
 	}
 	var data []byte
-	name := "gputoll-" + month.String()
+	name := "gputoll-" + whole.Month.String()
+	if whole.Revision > 1 {
+		name += "-r" + strconv.Itoa(whole.Revision)
+	}
 	if team != "" {
 		name += "-" + notInFileName.ReplaceAllString(team, "_")
 	} else if part == whole && whole.Status == statement.Closed {
-		data, err = s.Books.ClosedFile(r.Context(), month, string(format))
+		data, err = s.Books.RevisionFile(r.Context(), whole.Month, whole.RevisionNumber(), string(format))
 	}
 	if data == nil && err == nil {
 		data, err = export.Render(part, format)
@@ -130,13 +151,16 @@ func (s *Server) closeMonth(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	s.Logger.Info("A month is closed", "month", month, "by", closed.Closing.By, "checksum", closed.Closing.Checksum)
-	return s.writeStatement(w, r, month, "", export.JSON)
+	return s.writeStatement(w, r, closed, "", export.JSON)
 }
 
 func (s *Server) postBill(w http.ResponseWriter, r *http.Request) error {
 	month, err := monthParam(r.PathValue("month"))
 	if err != nil {
 		return err
+	}
+	if query := r.URL.Query(); query.Has("currency") || query.Has("dry_run") { // ignoring either would book what was not meant
+		return badRequest("this route records an amount in the statement's currency: for another, or a dry run, use POST %s", invoicesRoute)
 	}
 	amount, err := statement.ParseMoney(r.URL.Query().Get("amount"))
 	if err != nil {

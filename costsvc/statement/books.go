@@ -17,16 +17,35 @@ type Files map[string][]byte
 // JSONFormat is the file from which a closed month is read back.
 const JSONFormat = "json"
 
-// Store keeps invoices and closed months.
+// Standing is how often a month has been closed, and whether it is now.
+type Standing struct {
+	Revisions int
+	Closed    bool
+}
+
+// Store keeps the audit trail and the closed months.
 type Store interface {
 	lease.Store
+	// AddEntries adds all or none.
+	AddEntries(ctx context.Context, entries []Entry) error
+	// Entries returns those of the months from first to last, in the order in which they were added.
+	Entries(ctx context.Context, first, last Month) ([]Entry, error)
+	// SaveInvoice and Invoices keep bare amounts without an entry, as earlier releases did. They still count.
 	SaveInvoice(ctx context.Context, invoice Invoice) error
-	// Invoices returns all that were recorded for a month, oldest first.
+	// Invoices returns all that were saved for a month, oldest first.
 	Invoices(ctx context.Context, month Month) ([]Invoice, error)
 	// SaveClosed does nothing when the month is closed already.
 	SaveClosed(ctx context.Context, month Month, files Files) error
+	// SaveRevision is SaveClosed, and adds the entry with the files.
+	SaveRevision(ctx context.Context, closing Entry, files Files) error
+	// Reopen keeps a month's files under the entry's revision, and adds the entry. It does nothing when the month is open.
+	Reopen(ctx context.Context, reopening Entry) error
+	// Standings has every month that was ever closed or given to SaveInvoice.
+	Standings(ctx context.Context) (map[Month]Standing, error)
 	// ClosedFile returns nil when the month is open or was closed without that format.
 	ClosedFile(ctx context.Context, month Month, format string) ([]byte, error)
+	// RevisionFile is ClosedFile for any revision, the current one included.
+	RevisionFile(ctx context.Context, month Month, revision int, format string) ([]byte, error)
 }
 
 // Settings are the configuration of the books.
@@ -47,7 +66,7 @@ type Books struct {
 
 	mu sync.Mutex
 	// closed and recomputed spare an open month the rereading of every month before it.
-	closed     map[Month]*Statement
+	closed     map[revisionKey]*Statement
 	recomputed map[Month]recomputation
 }
 
@@ -55,7 +74,7 @@ type Books struct {
 func NewBooks(usage *ledger.Ledger, store Store, settings Settings, exports func(*Statement) (Files, error)) *Books {
 	return &Books{
 		ledger: usage, store: store, settings: settings, exports: exports,
-		closed: make(map[Month]*Statement), recomputed: make(map[Month]recomputation),
+		closed: make(map[revisionKey]*Statement), recomputed: make(map[Month]recomputation),
 	}
 }
 
@@ -85,10 +104,13 @@ func (b *Books) Statement(ctx context.Context, month Month) (*Statement, error) 
 
 // Frame returns the time that a month covers and the basis on which it is worked out.
 func (b *Books) Frame(ctx context.Context, month Month) (ledger.Range, *Basis, error) {
+	standings, err := b.store.Standings(ctx)
+	if err != nil {
+		return ledger.Range{}, nil, err
+	}
 	var around [3]*Statement
 	for i := range around {
-		var err error
-		if around[i], err = b.Closed(ctx, month+Month(i-1)); err != nil {
+		if around[i], err = b.closedIn(ctx, standings, month+Month(i-1)); err != nil {
 			return ledger.Range{}, nil, err
 		}
 	}
@@ -112,12 +134,12 @@ func (b *Books) open(ctx context.Context, month Month) (*Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	invoices, err := b.store.Invoices(ctx, month)
+	h, err := b.history(ctx, month)
 	if err != nil {
 		return nil, err
 	}
 	now := time.Now().Truncate(time.Second).In(basis.Tariff.Zone.Location)
-	d, err := b.draft(ctx, basis, within, now, invoices, nil)
+	d, err := b.draft(ctx, basis, within, now, h.invoices, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -131,18 +153,19 @@ func (b *Books) open(ctx context.Context, month Month) (*Statement, error) {
 		Unpriced: d.usage.listApart(d.usage.unpriced), External: d.usage.listApart(d.usage.external), ExchangeRates: d.exchangeRates(),
 	}
 	s.Lines, _ = d.lines((*poolMonth).bill)
-	s.Lines = append(s.Lines, corrections...)
+	further := append(h.adjustmentLines(within), corrections...)
+	s.Lines = append(s.Lines, further...)
 	s.addUp()
 	for _, pool := range d.pools {
 		s.Pools = append(s.Pools, pool.summary())
 	}
 	if now.Before(within.To) {
-		s.Forecast = d.forecast(corrections)
+		s.Forecast = d.forecast(further)
 		if s.Through = now; now.Before(within.From) {
 			s.Through = within.From
 		}
 	}
-	s.Method, s.Blockers = method(s, d, invoices), b.blockers(s, now)
+	s.Method, s.Blockers = append(method(s, d, h.typed), h.notes(s)...), b.blockers(s, h, now)
 	return s, nil
 }
 

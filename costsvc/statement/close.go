@@ -4,13 +4,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/gputoll/gputoll/costsvc/ledger"
 )
 
 // maxNote is the length in bytes of a name or a reason.
@@ -30,7 +27,7 @@ func (e *NotReadyError) Error() string {
 	return fmt.Sprintf("%s is not ready to close. %s", e.Month, strings.Join(messages, " "))
 }
 
-func (b *Books) blockers(s *Statement, now time.Time) (blockers []Blocker) {
+func (b *Books) blockers(s *Statement, h *history, now time.Time) (blockers []Blocker) {
 	block := func(reason Reason, format string, args ...any) {
 		blockers = append(blockers, Blocker{reason, fmt.Sprintf(format, args...)})
 	}
@@ -51,12 +48,17 @@ func (b *Books) blockers(s *Statement, now time.Time) (blockers []Blocker) {
 		block(ReasonUnmapped, "Teams have usage and no cost centre: add %s to cost_centres.", few(unmapped))
 	}
 	for _, pool := range s.Pools {
-		if pool.UnmeteredHours.IsPositive() {
+		if pool.UnmeteredHours.IsPositive() && pool.Invoice == nil {
 			block(ReasonUnmetered, "Pool %s has %s hours that gputoll did not observe.", pool.Name, pool.UnmeteredHours)
 		}
 		if pool.Coverage != nil && pool.Coverage.LessThan(b.settings.MinCoverage) {
 			block(ReasonCoverage, "The ledger has %s%% of the tokens that the engines of pool %s counted, and needs %s%% (statements.min_coverage).",
 				pool.Coverage.Shift(2).RoundDown(2), pool.Name, b.settings.MinCoverage.Shift(2))
+		}
+	}
+	for _, invoice := range h.invoices {
+		if !slices.ContainsFunc(s.Pools, func(pool Pool) bool { return pool.Name == invoice.Pool }) {
+			block(ReasonStrayInvoice, "An invoice of %s is in no total, because the month has no pool named %s: configure the pool, or withdraw the invoice.", invoice.Amount, invoice.Pool)
 		}
 	}
 	return blockers
@@ -74,11 +76,11 @@ func few(names []string) string {
 // Close freezes a finished month. A forceReason overrides the blockers and is
 // recorded with them. Closing a closed month returns it as it is.
 func (b *Books) Close(ctx context.Context, month Month, by, forceReason string) (*Statement, error) {
-	if max(len(by), len(forceReason)) > maxNote {
-		return nil, ledger.QueryError(fmt.Sprintf("a name or a reason may have at most %d bytes", maxNote))
+	if err := checkNotes(by, forceReason); err != nil {
+		return nil, err
 	}
 	return withClosingLease(ctx, b, func(ctx context.Context) (*Statement, error) {
-		return b.freeze(ctx, month, plain(by), plain(forceReason))
+		return b.freeze(ctx, month, by, plain(forceReason))
 	})
 }
 
@@ -92,7 +94,12 @@ func (b *Books) freeze(ctx context.Context, month Month, by, forceReason string)
 	if err != nil || s.Status == Closed {
 		return s, err
 	}
-	s.Closing = &Closing{By: by, At: time.Now().UTC().Truncate(time.Second)}
+	standings, err := b.store.Standings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	entry := newEntry(ctx, month, ActionClose, by, "")
+	s.Closing, s.Revision = &Closing{By: entry.By, At: entry.At}, standings[month].Revisions+1
 	if len(s.Blockers) > 0 {
 		if forceReason = strings.TrimSpace(forceReason); forceReason == "" || s.Blockers[0].Reason == ReasonUnfinished {
 			return nil, &NotReadyError{month, s.Blockers}
@@ -111,38 +118,15 @@ func (b *Books) freeze(ctx context.Context, month Month, by, forceReason string)
 	if err != nil {
 		return nil, err
 	}
-	if err := b.store.SaveClosed(ctx, month, files); err != nil {
+	entry.describe(s)
+	entry.Reason = s.Closing.ForceReason
+	if err := b.store.SaveRevision(ctx, entry, files); err != nil {
 		return nil, err
 	}
-	return b.Closed(ctx, month)
+	return b.Revision(ctx, month, s.Revision)
 }
 
 func checksum(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])
-}
-
-// Closed returns a closed month after checking its checksum, and nil for an open one.
-func (b *Books) Closed(ctx context.Context, month Month) (*Statement, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if s := b.closed[month]; s != nil {
-		return s, nil
-	}
-	data, err := b.store.ClosedFile(ctx, month, JSONFormat)
-	if err != nil || data == nil {
-		return nil, err
-	}
-	var s Statement
-	if err := json.Unmarshal(data, &s); err != nil || s.Closing == nil || s.Basis == nil ||
-		checksum([]byte(strings.Replace(string(data), s.Closing.Checksum, "", 1))) != s.Closing.Checksum {
-		return nil, fmt.Errorf("the stored statement of %s does not match its checksum: restore the ledger from a backup", month)
-	}
-	b.closed[month] = &s
-	return &s, nil
-}
-
-// ClosedFile returns an export as it was frozen, or nil when there is none.
-func (b *Books) ClosedFile(ctx context.Context, month Month, format string) ([]byte, error) {
-	return b.store.ClosedFile(ctx, month, format)
 }

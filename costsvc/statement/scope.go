@@ -20,9 +20,9 @@ func (s *Statement) Within(scope auth.Scope) *Statement {
 	// Each field is named, so that a new one stays out until someone has thought about it.
 	own := &Statement{
 		Month: s.Month, Status: s.Status, Currency: s.Currency, Timezone: s.Timezone, Issuer: s.Issuer, From: s.From, To: s.To, Through: s.Through,
-		ExchangeRates: s.ExchangeRates,
-		Lines:         keep(s.Lines, func(line Line) bool { return scope.Has(line.Team, line.Organization) }),
-		Unpriced:      keep(s.Unpriced, hasApart), External: keep(s.External, hasApart),
+		Revision: s.Revision, ExchangeRates: s.ExchangeRates,
+		Lines:    keep(s.Lines, func(line Line) bool { return scope.Has(line.Team, line.Organization) }),
+		Unpriced: keep(s.Unpriced, hasApart), External: keep(s.External, hasApart),
 	}
 	own.addUp()
 	own.Pools = keep(s.Pools, func(pool Pool) bool {

@@ -62,6 +62,8 @@ type Statement struct {
 	Status   Status `json:"status"`
 	Currency string `json:"currency"`
 	Timezone string `json:"timezone"`
+	// Revision counts the month's closings. It is 0 while the month is open, and where an earlier release closed it.
+	Revision int `json:"revision,omitempty"`
 	// Issuer is who charges: the platform team.
 	Issuer string `json:"issuer"`
 	// From and To bound the month, and Through is how far it has accrued.
@@ -265,6 +267,8 @@ const (
 	ReasonUnmapped   Reason = "unmapped_teams"
 	ReasonUnmetered  Reason = "unmetered_hours"
 	ReasonCoverage   Reason = "low_coverage"
+	// ReasonStrayInvoice is an invoice for a pool that has left the configuration.
+	ReasonStrayInvoice Reason = "stray_invoice"
 )
 
 // Reconciliation leads from the prices that a team saw during the month to what it pays.

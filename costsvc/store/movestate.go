@@ -67,7 +67,8 @@ func (m *move) begin(ctx context.Context) error {
 	var used bool
 	pass, err := m.to.LastPass(ctx)
 	if err == nil {
-		err = m.to.Reader.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM gputoll.inbox UNION ALL SELECT FROM gputoll.invoices UNION ALL SELECT FROM gputoll.statements)`).Scan(&used)
+		err = m.to.Reader.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM gputoll.inbox UNION ALL SELECT FROM gputoll.invoices
+			UNION ALL SELECT FROM gputoll.statements UNION ALL SELECT FROM gputoll.book_entries)`).Scan(&used)
 	}
 	if err != nil {
 		return err

@@ -40,7 +40,7 @@ func of(ctx context.Context, books *statement.Books, log *requestlog.Log, frozen
 		if err != nil {
 			return timeline, err
 		}
-		if frozen(closed) {
+		if closed != nil && frozen(closed) { // it may have been reopened just now
 			timeline.Bases = append(timeline.Bases, from(closed.From.UnixNano(), closed.Basis), from(closed.To.UnixNano(), books.Basis()))
 		}
 	}

@@ -15,6 +15,8 @@ var copied = []struct{ table, columns, which string }{
 	{"observed", "quarter", "true"},
 	{"invoices", "month, pool, cents, recorded_by, recorded_at", "true ORDER BY seq"},
 	{"statements", "month, format, data", "true"},
+	{"reopened_statements", "month, revision, format, data", "true"},
+	{"book_entries", "month, data", "true ORDER BY seq"},
 	{"engine_intervals", "track, start, pool, length, replicas, tokens", "true"},
 	{"alert_states", "owner, saved_at, data", "true"},
 	{"fits", "pool, day, saved, data", "true"},

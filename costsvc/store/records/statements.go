@@ -33,6 +33,10 @@ func (t Tables) Invoices(ctx context.Context, month statement.Month) ([]statemen
 
 // SaveClosed implements statement.Store.
 func (t Tables) SaveClosed(ctx context.Context, month statement.Month, files statement.Files) error {
+	return t.saveClosed(ctx, month, files)
+}
+
+func (t Tables) saveClosed(ctx context.Context, month statement.Month, files statement.Files, entries ...statement.Entry) error {
 	return InTransaction(ctx, t.Writer, func(tx *sql.Tx) error {
 		// Every closing has this file, so of two at once the second finds it taken.
 		for i, format := range append([]string{statement.JSONFormat}, slices.Collect(maps.Keys(files))...) {
@@ -44,7 +48,7 @@ func (t Tables) SaveClosed(ctx context.Context, month statement.Month, files sta
 				return err
 			}
 		}
-		return nil
+		return addEntries(ctx, tx, entries...)
 	})
 }
 
