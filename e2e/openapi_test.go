@@ -98,6 +98,8 @@ auth: {ingest: ingest, read: read, close: close}`})
 	d := &describedAPI{s.client.URL, router, make(map[string]bool)}
 
 	d.ask(t, "POST /api/v1/sightings", sighting.ContentType, sighting.EncodeBatch(traffictest.Sightings()), http.StatusNoContent)
+	d.ask(t, "POST /api/v1/invoices?dry_run=false&by=ann", "application/json",
+		[]byte(`{"invoices": [{"month": "2026-10", "id": "A", "currency": "USD", "pools": [{"pool": "main", "amount": "10", "gpu_hours": "5"}]}]}`), http.StatusOK)
 	d.ask(t, "POST /api/v1/forget", "application/json", []byte(`{"end_user": ["bob@example.com"]}`), http.StatusOK)
 	for route, status := range map[string]int{
 		"GET /api/v1/requests?status=faild": http.StatusBadRequest, "GET /api/v1/usage": http.StatusUnauthorized, "GET /assets/none": http.StatusNotFound,
@@ -116,6 +118,8 @@ auth: {ingest: ingest, read: read, close: close}`})
 		"GET /api/v1/plan?from=2026-10-01&to=2026-11-01&headroom=0.3&api_input=0.15&api_cached_input=0.05&api_output=0.6", "GET /api/v1/plan?days=1&pool=main",
 		"GET /api/v1/usage?cachebuster=1", "GET /api/v1/usage?format=csv&status=ok&status=failed", "GET /api/v1/usage?percentiles=true&group_by=" + strings.Join(groups, ","),
 		"GET /api/v1/requests", "GET /api/v1/requests?sort=-cost&limit=1&min_tokens=1", "GET /api/v1/requests?format=csv", "GET /api/v1/requests?id=" + traffictest.TraceID("slow"),
+		"POST /api/v1/statements/2026-10/withdrawals?invoice=A&reason=test", "POST /api/v1/statements/2026-10/adjustments?amount=1&from_team=search&to_platform=true&reason=test",
+		"POST /api/v1/statements/2026-10/close?force=test", "POST /api/v1/statements/2026-10/reopen?reason=test", "GET /api/v1/statements/2026-10?revision=1", "GET /api/v1/audit",
 		"POST /api/v1/statements/2026-10/bills?pool=main&amount=7000&by=ann", "GET /api/v1/statements/2026-10", "POST /api/v1/statements/2026-10/close?force=test",
 		"POST /api/v1/rederive?from=2026-10-01&to=2026-11-01&dry_run=false",
 		"GET /api/v1/statements/2026-10/showback", "GET /api/v1/statements/2026-10/showback?group_by=tag&tag_prefix=p&team=search&format=csv",
