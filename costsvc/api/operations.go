@@ -47,7 +47,7 @@ var operations = append([]openapi.Operation{
 		Parameters: append([]costapi.Parameter{idParameter}, listParameters...), Answer: reflect.TypeFor[Requests](), Files: []string{"text/csv"},
 	},
 	{
-		Route: "GET " + ratesRoute, ID: "getRates", Token: string(scopeRead), Scoped: openapi.Shared, Summary: "Each pool's rates", Answer: reflect.TypeFor[Rates](),
+		Route: "GET " + ratesRoute, ID: "getRates", Token: string(scopeRead), Scoped: openapi.Filtered, Summary: "Each pool's rates", Answer: reflect.TypeFor[Rates](),
 		Parameters: []costapi.Parameter{{Name: "at", Description: "a date or RFC 3339 time (default: now)"}},
 	},
 	{

@@ -116,7 +116,7 @@ func (s *Server) getRates(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, RatesAt(s.Tariff, at))
+	return writeJSON(w, http.StatusOK, visibleRates(r.Context(), RatesAt(s.Tariff, at)))
 }
 
 const suggestionsRoute = ratesRoute + "/suggestions"

@@ -55,6 +55,21 @@ func visiblePart(ctx context.Context, whole *statement.Statement, team string) (
 	return own, err
 }
 
+// visibleRates leaves a scoped caller the price list, without the fits, which count all teams' requests.
+func visibleRates(ctx context.Context, all *Rates) *Rates {
+	if scopeOf(ctx).All {
+		return all
+	}
+	own := *all
+	own.Rates = slices.Clone(all.Rates)
+	for i, pool := range own.Rates {
+		if len(pool.Fits) > 0 {
+			own.Rates[i].Fits, own.Rates[i].Arithmetic = nil, []string{}
+		}
+	}
+	return &own
+}
+
 // visibleAlerts leaves a scoped caller the budgets of their teams. Other alerts quote any team's models, traces and figures.
 func (s *Server) visibleAlerts(ctx context.Context, all []alert.Alert) ([]alert.Alert, error) {
 	scope := scopeOf(ctx)

@@ -111,7 +111,11 @@ func (s *Server) Handler(tokens Tokens) http.Handler {
 	// The test of the tokens takes its routes from this line, so that none can escape it.
 	s.Logger.Debug("Serving the API", "routes", strings.Join(patterns, ", "))
 	// Any web page could post here: a browser adds a password or a proxy's cookie by itself, and on loopback there may be no token.
-	return http.NewCrossOriginProtection().Handler(mux)
+	sameOrigin := http.NewCrossOriginProtection()
+	sameOrigin.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_ = writeJSON(w, http.StatusForbidden, &Error{Message: "a page of another origin may change nothing here; a proxy must pass Host and Sec-Fetch-Site on"})
+	}))
+	return sameOrigin.Handler(mux)
 }
 
 type handlerFunc func(http.ResponseWriter, *http.Request) error

@@ -18,7 +18,7 @@ import (
 // other, a purpose that has no token is shut.
 type Tokens struct {
 	Ingest, Read, Close []configopaque.String
-	// Others are the teams' tokens and the identity provider.
+	// Others know any further credentials, such as a team's token or an identity provider's.
 	Others auth.Chain
 }
 
@@ -39,16 +39,15 @@ type guard struct {
 }
 
 func newGuard(tokens Tokens) guard {
-	everything := func(role auth.Role) auth.Grant { return auth.Grant{Role: role, Scope: auth.Scope{All: true}} }
 	g := guard{open: map[auth.Role]auth.Grant{scopeNone: {}}, callers: append(auth.Chain{
-		auth.Static{Secrets: auth.NewSecrets(tokens.Close...), Grant: everything(auth.Close)},
-		auth.Static{Secrets: auth.NewSecrets(tokens.Read...), Grant: everything(auth.Read)},
-		auth.Static{Secrets: auth.NewSecrets(tokens.Ingest...), Grant: everything(auth.Ingest)},
+		auth.Static{Secrets: auth.NewSecrets(tokens.Close...), Grant: auth.Unscoped(auth.Close)},
+		auth.Static{Secrets: auth.NewSecrets(tokens.Read...), Grant: auth.Unscoped(auth.Read)},
+		auth.Static{Secrets: auth.NewSecrets(tokens.Ingest...), Grant: auth.Unscoped(auth.Ingest)},
 	}, tokens.Others...)}
 	if len(tokens.Read)+len(tokens.Close)+len(tokens.Others) == 0 {
-		g.open[auth.Read], g.open[auth.Close] = everything(auth.Close), everything(auth.Close)
+		g.open[auth.Read], g.open[auth.Close] = auth.Unscoped(auth.Close), auth.Unscoped(auth.Close)
 		if len(tokens.Ingest) == 0 {
-			g.open[auth.Ingest] = everything(auth.Ingest)
+			g.open[auth.Ingest] = auth.Unscoped(auth.Ingest)
 		}
 	}
 	return g

@@ -10,27 +10,28 @@ import (
 // generalNotes are the beginnings of the method's notes that say nothing of anyone's usage. A closed month has its notes only as text.
 var generalNotes = []string{
 	"The month has ", "A pool costs ", "Usage is tokens ", "What usage leaves ", "Where usage exceeds ", "Amounts are rounded ", "The real price is ",
-	"In a measured pool, ", "The forecast assumes ", "A correction is ",
+	"In a measured pool, ", "The forecast assumes ", "A correction is ", "A monthly commitment ", "Providers are charged ",
 }
 
 // Within returns what may be shown to someone who sees only a scope. It is like one team's statement, and empty if the scope has nothing.
+// It has no pools: their bills, utilization and recovery, less the scope's own lines, are the other teams'.
 func (s *Statement) Within(scope auth.Scope) *Statement {
 	whollyIn := s.TeamsWithin(scope)
-	hasApart := func(entry Apart) bool { return whollyIn(entry.Team) }
+	hasApart := func(entry Apart) bool { return scope.Has(entry.Team, entry.Organization) || whollyIn(entry.Team) }
 	// Each field is named, so that a new one stays out until someone has thought about it.
 	own := &Statement{
 		Month: s.Month, Status: s.Status, Currency: s.Currency, Timezone: s.Timezone, Issuer: s.Issuer, From: s.From, To: s.To, Through: s.Through,
-		Revision: s.Revision, ExchangeRates: s.ExchangeRates,
+		Revision: s.Revision, ExchangeRates: s.ExchangeRates, Pools: []Pool{},
 		Lines:    keep(s.Lines, func(line Line) bool { return scope.Has(line.Team, line.Organization) }),
 		Unpriced: keep(s.Unpriced, hasApart), External: keep(s.External, hasApart),
 	}
 	own.addUp()
-	own.Pools = keep(s.Pools, func(pool Pool) bool {
-		return slices.ContainsFunc(own.Lines, func(line Line) bool { return line.Pool == pool.Name })
-	})
+	own.withholdSharedReasons(keep(s.Lines, func(line Line) bool { return line.Adjustment != "" && !scope.Has(line.Team, line.Organization) }))
 	shown := slices.Clone(generalNotes)
-	for _, pool := range own.Pools {
-		shown = append(shown, "Pool "+pool.Name+" from ")
+	for _, pool := range s.Pools {
+		if slices.ContainsFunc(own.Lines, func(line Line) bool { return line.Pool == pool.Name }) {
+			shown = append(shown, "Pool "+pool.Name+" from ")
+		}
 	}
 	own.Method = keep(s.Method, func(note string) bool {
 		return slices.ContainsFunc(shown, func(beginning string) bool { return strings.HasPrefix(note, beginning) })
@@ -45,6 +46,15 @@ func (s *Statement) Within(scope auth.Scope) *Statement {
 	}
 	own.Team = own.reconcile(own.nameOf(scope))
 	return own
+}
+
+// withholdSharedReasons replaces the reason of an adjustment whose other side is hidden, since it is likely to name that side.
+func (s *Statement) withholdSharedReasons(hidden []Line) {
+	for i, line := range s.Lines {
+		if slices.ContainsFunc(hidden, func(other Line) bool { return other.Adjustment == line.Adjustment }) {
+			s.Lines[i].Reason = "Ask " + s.Issuer + " about adjustment " + line.Adjustment
+		}
+	}
 }
 
 // TeamsWithin returns a test for the teams of which the scope covers the whole month. A team can have moved between organizations.

@@ -30,9 +30,12 @@ type Auth struct {
 
 // Scope lists the ids of teams and organizations.
 type Scope struct {
-	Teams         []string `yaml:"teams"`
-	Organizations []string `yaml:"organizations"`
+	Teams         IDs `yaml:"teams"`
+	Organizations IDs `yaml:"organizations"`
 }
+
+// IDs is nil only where its key is absent. A key whose last id was deleted must not pass for all teams.
+type IDs []string
 
 // ScopedToken reads only what is in its scope.
 type ScopedToken struct {
@@ -56,8 +59,17 @@ type Group struct {
 	Scope Scope     `yaml:",inline"`
 }
 
-// ScopedTokens returns what checks auth.teams and auth.organizations.
-func (a Auth) ScopedTokens() (chain auth.Chain) {
+// HasReaders reports whether reading needs a credential.
+func (a Auth) HasReaders() bool {
+	return len(a.Read)+len(a.Close)+len(a.Teams)+len(a.Organizations) > 0 || a.OIDC != nil
+}
+
+// ReaderTokens returns what checks every token but those to ingest.
+func (a Auth) ReaderTokens() auth.Chain {
+	chain := auth.Chain{
+		auth.Static{Secrets: auth.NewSecrets(a.Close...), Grant: auth.Unscoped(auth.Close)},
+		auth.Static{Secrets: auth.NewSecrets(a.Read...), Grant: auth.Unscoped(auth.Read)},
+	}
 	for _, entry := range slices.Concat(a.Teams, a.Organizations) {
 		chain = append(chain, auth.Static{Secrets: auth.NewSecrets(entry.Token...), Grant: entry.Scope.grant()})
 	}
@@ -71,7 +83,7 @@ func (o *OIDC) Grants() map[string]auth.Grant {
 		if group.Scope.isSet() {
 			grants[name] = group.Scope.grant()
 		} else {
-			grants[name] = auth.Grant{Role: group.Role, Scope: auth.Scope{All: true}}
+			grants[name] = auth.Unscoped(group.Role)
 		}
 	}
 	return grants
@@ -117,6 +129,8 @@ func (s Scope) validate() error {
 		return errors.New("teams or organizations must list at least one id")
 	case slices.ContainsFunc(ids, func(id string) bool { return id == "" || strings.TrimSpace(id) != id }):
 		return errors.New("an id of a team or organization is empty, or has spaces around it")
+	case slices.ContainsFunc(ids, func(id string) bool { return strings.Contains(id, ",") }):
+		return errors.New("an id has a comma: write several as a list, such as [search, support]")
 	case slices.Contains(ids, "*"):
 		return errors.New("* is no id: for all teams use auth.read, or a group with only role: read")
 	}

@@ -18,6 +18,8 @@ func TestAFaultyScopeIsRefusedWithoutItsToken(t *testing.T) {
 		"organizations: [{organizations: acme}]":                                      "organizations[0]: token is required",
 		"teams: [{token: s3cret-of-a-team, teams: ['']}]":                             "is empty",
 		"teams: [{token: s3cret-of-a-team, teams: ['*']}]":                            "* is no id",
+		"teams: [{token: s3cret-of-a-team, teams: 'a, b'}]":                           "write several as a list",
+		"oidc: {" + provider + ", groups: {a: {role: read, teams: }}}":                "at least one id",
 		"teams: [s3cret-of-a-team]":                                                   "must be keys with values",
 		"teams: [{token: s3cret-of-a-team, team: a}]":                                 "did you mean teams?",
 		"teams: [{token:s3cret-of-a-team, teams: a}]":                                 "unknown key",

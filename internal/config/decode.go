@@ -84,6 +84,9 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, path string) {
 		node = node.Alias
 	}
 	if node.Tag == "!!null" {
+		if ids, is := into.Addr().Interface().(*IDs); is {
+			*ids = IDs{}
+		}
 		return
 	}
 	if into.Kind() == reflect.Pointer {

@@ -11,11 +11,12 @@ export function showHeadline(statement, rows) {
   const { currency, lines, forecast, pool_cost: cost } = statement;
   const ofCost = (amount) => share(amount, cost) && `${share(amount, cost)} of the cost`;
   const used = amountOf(lines, "usage", "unattributed", "true_up"), idle = amountOf(lines, "idle"), unmetered = amountOf(lines, "unmetered");
-  const priced = (amount) => (statement.pools.length > 0 ? money(amount, currency) : null);
+  const hasPrices = statement.pools.length > 0 || Boolean(statement.team); // a team is not shown the pools
+  const priced = (amount) => (hasPrices ? money(amount, currency) : null);
   const state = statement.status === "closed" ? "Closed" : forecast ? `Open, through ${moment(statement.through)}` : "Ended, not yet closed";
   fill(byId("period"), `${state} · ${statement.timezone} · ${statement.issuer}`);
   fill(byId("headline"),
-    fact(forecast ? "Cost so far" : "Cost", priced(cost), statement.pools.length > 0 && forecast && `Heading for ${money(forecast.pool_cost, currency)}`),
+    fact(forecast ? "Cost so far" : "Cost", priced(cost), hasPrices && forecast && `Heading for ${money(forecast.pool_cost, currency)}`),
     fact("Charged for usage", priced(used), ofCost(used)),
     fact("Idle", priced(idle), [ofCost(idle), !isZero(unmetered) && `; another ${money(unmetered, currency)} is unmetered`]),
     fact("Tokens", compact(total(rows, "input_tokens") + total(rows, "output_tokens")), `in ${plural(total(rows, "requests"), "request")}`));
@@ -31,7 +32,7 @@ export function showNotices(statement) {
     measuring.length > 0 && notice(
       `Pool ${[...new Set(measuring.map((entry) => entry.pool))].join(", ")} had no price yet for ${plural(total(measuring, "requests"), "request")}, so they are in no amount here. `,
       statement.status === "closed" ? "The month was closed while it was still measuring." : "It is still measuring, and prices them after about 250 requests."),
-    statement.pools.length > 0 && unpriced.length > 0 && notice(
+    (statement.pools.length > 0 || Boolean(statement.team)) && unpriced.length > 0 && notice(
       `No pool prices ${plural(total(unpriced, "requests"), "request")} to ${models.slice(0, 5).join(", ")}${models.length > 5 ? " and others" : ""}. `,
       "They are in no amount here. Add the models to a pool’s ", code("models"), "."));
 }

@@ -47,6 +47,9 @@ type Grant struct {
 	Scope Scope
 }
 
+// Unscoped grants a role over all teams.
+func Unscoped(role Role) Grant { return Grant{Role: role, Scope: Scope{All: true}} }
+
 // Caller is who sent a request. The zero value may do nothing.
 type Caller struct {
 	// Name is set only where an identity provider vouches for it.

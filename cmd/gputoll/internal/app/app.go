@@ -19,6 +19,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc"
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/internal/config"
+	"github.com/gputoll/gputoll/internal/transport/auth"
 )
 
 // Options say what to run.
@@ -45,6 +46,10 @@ func Run(ctx context.Context, options Options) (err error) {
 			return err
 		}
 	}
+	readers, err := newReaders(ctx, cfg, logger)
+	if err != nil {
+		return err
+	}
 	registry := newRegistry()
 	service, err := costsvc.Open(ctx, cfg, logger, registry)
 	if err != nil {
@@ -55,7 +60,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
 	running.Go(func() { service.Run(background) })
-	reloader := newReloader(options, service, logger, registry)
+	reloader := newReloader(options, service, readers, logger, registry)
 	running.Go(func() { reloader.run(background) })
 	defer running.Wait()
 	defer stopBackground()
@@ -77,9 +82,9 @@ func Run(ctx context.Context, options Options) (err error) {
 		collector := newEmbedded(cfg, costService{"http://" + private.address, token}, logger, registry)
 		run, ready = func() error { return collector.run(ctx) }, collector.ready
 	}
-	tokens, err := publicTokens(ctx, cfg, logger)
-	if err != nil {
-		return err
+	tokens := api.Tokens{Ingest: cfg.Auth.Ingest}
+	if cfg.Auth.HasReaders() {
+		tokens.Others = auth.Chain{readers}
 	}
 	public, err := listen(ctx, cfg.Listen.HTTP, cfg.TLS.HTTP, service.Handler(tokens, ready), fail)
 	if err != nil {

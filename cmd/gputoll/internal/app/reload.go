@@ -17,13 +17,14 @@ import (
 type reloader struct {
 	options               Options
 	service               *costsvc.Service
+	readers               *readers
 	logger                *slog.Logger
 	successful, succeeded prometheus.Gauge
 }
 
-func newReloader(options Options, service *costsvc.Service, logger *slog.Logger, registry prometheus.Registerer) *reloader {
+func newReloader(options Options, service *costsvc.Service, readers *readers, logger *slog.Logger, registry prometheus.Registerer) *reloader {
 	r := &reloader{
-		options: options, service: service, logger: logger,
+		options: options, service: service, readers: readers, logger: logger,
 		successful: promauto.With(registry).NewGauge(prometheus.GaugeOpts{
 			Name: "gputoll_config_reload_successful", Help: "Whether the last reading of the configuration succeeded.",
 		}),
@@ -63,6 +64,7 @@ func (r *reloader) reload(ctx context.Context) error {
 	if err := r.service.Reload(ctx, next); err != nil {
 		return err
 	}
+	r.readers.configure(next.Auth)
 	maps.DeleteFunc(loaded.Teams, inheritsAll)
 	if keys := differences("", reflect.ValueOf(*next), reflect.ValueOf(*loaded)); len(keys) > 0 {
 		r.logger.Warn("Some changes take effect only after a restart", "keys", strings.Join(keys, ", "))
@@ -80,6 +82,11 @@ func withReloadable(next config.Config, loaded *config.Config) *config.Config {
 	next.LiteLLM.URL, next.LiteLLM.Key, next.LiteLLM.Metrics = loaded.LiteLLM.URL, loaded.LiteLLM.Key, loaded.LiteLLM.Metrics
 	next.LiteLLM.Prices = loaded.LiteLLM.Prices
 	next.Langfuse = withLinks(next.Langfuse, loaded.Langfuse)
+	// Only a restart opens the API to anyone, or shuts an open one.
+	if access := loaded.Auth; next.Auth.HasReaders() {
+		access.Ingest, access.Disabled = next.Auth.Ingest, next.Auth.Disabled
+		next.Auth = access
+	}
 
 	alerts := loaded.Alerts
 	alerts.Window, alerts.StatsD = next.Alerts.Window, next.Alerts.StatsD
