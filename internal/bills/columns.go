@@ -38,6 +38,9 @@ var (
 )
 
 func isHeader(r tabular.Row) bool {
+	if r.Len() < 2 { // as is every row under the wrong separator
+		return false
+	}
 	c := findColumns(r)
 	return c.amount >= 0 && (c.focus || c.key() >= 0 || c.month >= 0)
 }
