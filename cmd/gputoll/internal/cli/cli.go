@@ -38,11 +38,13 @@ func NewCommand() *cobra.Command {
 	flags.StringVar(&g.url, "url", "", "address of the cost service (GPUTOLL_URL; default: listen.http)")
 	flags.StringVar(&g.caFile, "ca-file", "", "PEM `file` of authorities to trust, in place of tls.ca_file (GPUTOLL_CA_FILE)")
 	flags.BoolVar(&g.json, "json", false, "print JSON rather than a table")
+	bill := g.billCommand()
+	bill.AddCommand(g.billImportCommand())
 	root.AddCommand(
 		g.runCommand("run", "Run the collector and the cost service in one process", true),
 		g.runCommand("serve", "Run the cost service alone, for otelcol-gputoll to send to", false),
 		g.validateCommand(), g.ratesCommand(), g.usageCommand(), g.traceCommand(), g.replayCommand(),
-		g.statementCommand(), g.billCommand(), g.withCostCentreWarnings(g.closeCommand()), g.requestsCommand(), g.costCentresCommand(),
+		g.statementCommand(), bill, g.withCostCentreWarnings(g.closeCommand()), g.requestsCommand(), g.costCentresCommand(),
 		g.litellmCommand(), g.demoCommand(), g.versionCommand(),
 	)
 	root.AddCommand(g.setupCommands()...)
