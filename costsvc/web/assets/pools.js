@@ -26,8 +26,8 @@ function ratesTable(rate, several, currency) {
 function poolCard(pool, { lines, currency }) {
   const own = lines.filter((line) => line.pool === pool.pool);
   const idle = amountOf(own, "idle"), unmetered = amountOf(own, "unmetered");
-  // The lines of an observed pool also have the usage of unmetered hours.
-  const uncounted = pool.metering && !isZero(pool.unmetered_hours);
+  // The lines of an observed pool also have the usage of unmetered hours, and those in a price group the idle hours of other pools.
+  const uncounted = (pool.metering && !isZero(pool.unmetered_hours)) || own.some((line) => line.kind === "transfer");
   const idleShare = pool.recovery == null ? null : uncounted ? percent(Math.max(0, 1 - pool.recovery)) : share(idle, pool.cost - unmetered);
   const parts = [
     { name: "Usage", colour: "c1", amount: amountOf(own, "usage", "unattributed", "true_up") },

@@ -8,16 +8,18 @@ export const amountOf = (lines, ...kinds) => sum(lines.filter((line) => kinds.in
 const total = (rows, field) => rows.reduce((n, row) => n + row[field], 0);
 
 export function showHeadline(statement, rows) {
-  const { currency, lines, forecast, pool_cost: cost } = statement;
+  const { currency, lines, forecast, external_cost: providers } = statement;
+  const costOf = (month) => sum([month.pool_cost, month.external_cost ?? "0"]);
+  const cost = costOf(statement);
   const ofCost = (amount) => share(amount, cost) && `${share(amount, cost)} of the cost`;
   const used = amountOf(lines, "usage", "unattributed", "true_up"), idle = amountOf(lines, "idle"), unmetered = amountOf(lines, "unmetered");
-  const hasPrices = statement.pools.length > 0 || Boolean(statement.team); // a team is not shown the pools
+  const hasPrices = statement.pools.length > 0 || Boolean(statement.team ?? providers); // a team is not shown the pools
   const priced = (amount) => (hasPrices ? money(amount, currency) : null);
   const state = statement.status === "closed" ? "Closed" : forecast ? `Open, through ${moment(statement.through)}` : "Ended, not yet closed";
   fill(byId("period"), `${state} · ${statement.timezone} · ${statement.issuer}`);
   fill(byId("headline"),
-    fact(forecast ? "Cost so far" : "Cost", priced(cost), hasPrices && forecast && `Heading for ${money(forecast.pool_cost, currency)}`),
-    fact("Charged for usage", priced(used), ofCost(used)),
+    fact(forecast ? "Cost so far" : "Cost", priced(cost), hasPrices && forecast && `Heading for ${money(costOf(forecast), currency)}`),
+    fact("Charged for usage", priced(used), [ofCost(used), providers && `; another ${money(providers, currency)} at providers`]),
     fact("Idle", priced(idle), [ofCost(idle), !isZero(unmetered) && `; another ${money(unmetered, currency)} is unmetered`]),
     fact("Tokens", compact(total(rows, "input_tokens") + total(rows, "output_tokens")), `in ${plural(total(rows, "requests"), "request")}`));
 }
@@ -25,10 +27,12 @@ export function showHeadline(statement, rows) {
 export function showNotices(statement) {
   const notice = (...text) => html("p", { class: "notice" }, text);
   const unpriced = (statement.unpriced ?? []).filter((entry) => !entry.cause);
-  const measuring = (statement.unpriced ?? []).filter((entry) => entry.cause);
+  const measuring = (statement.unpriced ?? []).filter((entry) => entry.cause && entry.pool);
+  const uncharged = Map.groupBy((statement.unpriced ?? []).filter((entry) => entry.cause && !entry.pool), (entry) => entry.cause);
   const models = [...new Set(unpriced.map((entry) => entry.model || "an unnamed model"))];
   fill(byId("notices"),
     statement.pools.length === 0 && !statement.team && notice("No pool is configured for this month, so nothing has a price. Add one under ", code("pools"), " in the configuration."),
+    [...uncharged].map(([cause, entries]) => notice(`There is ${cause} for ${plural(total(entries, "requests"), "call")} to providers, so they are in no amount here.`)),
     measuring.length > 0 && notice(
       `Pool ${[...new Set(measuring.map((entry) => entry.pool))].join(", ")} had no price yet for ${plural(total(measuring, "requests"), "request")}, so they are in no amount here. `,
       statement.status === "closed" ? "The month was closed while it was still measuring." : "It is still measuring, and prices them after about 250 requests."),
@@ -46,11 +50,12 @@ function footnotesOf(statement, usage) {
   ];
 }
 
-const PARTS = [["usage", "Usage"], ["idle", "Idle"], ["true_up", "True-up"], ["corrections", "Corrections"]];
+const PARTS = [["usage", "Usage"], ["idle", "Idle"], ["true_up", "True-up"], ["external", "Providers"], ["adjustments", "Adjustments"], ["corrections", "Corrections"]];
 
 export function showTeams(statement, series, usage) {
   const footnotes = footnotesOf(statement, usage);
-  const { currency, teams } = statement;
+  const { currency } = statement;
+  const teams = statement.teams.map((team) => ({ external: "0", adjustments: "0", ...team }));
   if (teams.length === 0) {
     fill(byId("teams"), muted("Nothing is charged in this month."), footnotes);
     return;

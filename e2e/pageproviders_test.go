@@ -1,0 +1,39 @@
+//go:build live
+
+package e2e
+
+import (
+	"bytes"
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
+	"github.com/gputoll/gputoll/internal/model/sighting"
+)
+
+func TestPageAndShowbackCountChargedProviders(t *testing.T) {
+	s := newStack(t, setup{extra: "external: charge\nusd_rate: 1.25\n" + ledgertest.Pool})
+	var calls []*sighting.Sighting
+	for _, dollars := range []float64{10, 0} {
+		call := ledgertest.Call("a", ledgertest.At(t, "2026-10-15T00:00:00Z"))
+		call.Model, call.Provider, call.GatewayCost, call.Caller.EndUser = "gpt", "openai", sighting.NanoUSDOf(dollars), "ann"
+		calls = append(calls, call)
+	}
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.client.URL+sighting.Route, bytes.NewReader(sighting.EncodeBatch(calls)))
+	require.NoError(t, err)
+	request.Header.Set("Content-Type", sighting.ContentType)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	require.NoError(t, response.Body.Close())
+	require.Equal(t, http.StatusNoContent, response.StatusCode)
+
+	assert.Regexp(t, `ann +a( +0\.00){3} +8\.00 +0\.00 +8\.00\n`, s.cli(t, "showback", "2026-10"))
+	assert.Regexp(t, `Total .* 8\.000000 +8\.000000\n`, s.cli(t, "usage", "--month", "2026-10"))
+	tab := openPageTab(t, s.client.URL+"/?month=2026-10")
+	tab.shows("main", "€7,448.00", "another €8.00 at providers", "There is no provider cost for 1 call to providers")
+	tab.shows("#teams", "Providers", "€8.00")
+	assert.Empty(t, tab.seenProblems())
+}
