@@ -173,7 +173,10 @@ auth:
 	s.recordRivals(t, october)
 	s.recordRivals(t, now)
 	for _, change := range []string{
-		"bills?pool=main&amount=" + poolBill, "close?force=rival+is+late",
+		"bills?pool=main&amount=" + poolBill, "close?force=rival+is+late", "reopen?reason=rival+complains",
+		"adjustments?amount=5&from_team=mine&to_team=rival&reason=rival+used+our+key",
+		"adjustments?amount=6&from_team=mine&to_cost_centre=4712&reason=our+new+project",
+		"close?force=rival+is+late", "adjustments?amount=7&from_team=rival&to_team=mine&reason=not+rival+after+all",
 	} {
 		answerTo[struct{}](t, s, "close", "POST /api/v1/statements/2026-10/"+change)
 	}
@@ -187,7 +190,7 @@ auth:
 	values := map[string][]string{
 		"month": {"2026-10", "2026-11", now.UTC().Format("2006-01")}, "name": {"main.js", "TeamBudget"}, "percentiles": {"true"},
 		"team": {"mine", "mine-alias", "mover", "rival", "rival-alias", "nobody", ""}, "organization": {"rival-org", ""}, "tag": {"prod", "rival-tag"},
-		"id": {"one-session"},
+		"id": {"one-session"}, "revision": {"1", "2", "3"},
 	}
 	for _, group := range document.Components.Schemas["Usage"].Value.Properties["group_by"].Value.Items.Value.Enum {
 		values["group_by"] = append(values["group_by"], fmt.Sprint(group))
@@ -246,6 +249,8 @@ auth:
 		require.Len(t, own.Organizations, 1, month)
 		assert.Contains(t, organizations, own.Organizations[0], month)
 	}
+	_, _, lines := s.ask(t, "of-team", "GET /api/v1/statements/2026-10")
+	assert.Contains(t, lines, "our new project", "an adjustment within the team keeps its reason")
 	assert.Len(t, answerTo[statement.Statement](t, s, "of-organization", "GET /api/v1/statements/2026-10").Unpriced, 2, "ours, and the mover's while it was ours")
 	for token, want := range map[string]map[string]int64{"of-team": {"mine": 9}, person: {"mine": 9}, "of-organization": {"mine": 9, "mover": 6}} {
 		got := make(map[string]int64)

@@ -26,7 +26,7 @@ func (s *Statement) Within(scope auth.Scope) *Statement {
 		Unpriced: keep(s.Unpriced, hasApart), External: keep(s.External, hasApart),
 	}
 	own.addUp()
-	own.withholdSharedReasons(keep(s.Lines, func(line Line) bool { return line.Adjustment != "" && !scope.Has(line.Team, line.Organization) }))
+	own.withholdSharedReasons()
 	shown := slices.Clone(generalNotes)
 	for _, pool := range s.Pools {
 		if slices.ContainsFunc(own.Lines, func(line Line) bool { return line.Pool == pool.Name }) {
@@ -49,9 +49,13 @@ func (s *Statement) Within(scope auth.Scope) *Statement {
 }
 
 // withholdSharedReasons replaces the reason of an adjustment whose other side is hidden, since it is likely to name that side.
-func (s *Statement) withholdSharedReasons(hidden []Line) {
+func (s *Statement) withholdSharedReasons() {
+	balance := make(map[string]Money)
+	for _, line := range s.Lines {
+		balance[line.Adjustment] += line.Amount
+	}
 	for i, line := range s.Lines {
-		if slices.ContainsFunc(hidden, func(other Line) bool { return other.Adjustment == line.Adjustment }) {
+		if line.Adjustment != "" && balance[line.Adjustment] != 0 {
 			s.Lines[i].Reason = "Ask " + s.Issuer + " about adjustment " + line.Adjustment
 		}
 	}
