@@ -290,6 +290,10 @@ func TestOnlyAVerifiedControllerOnOurOwnPageClosesAMonth(t *testing.T) {
 
 	closed := answerTo[statement.Statement](t, s, "", route, "Sec-Fetch-Site", "same-origin", "X-Forwarded-Access-Token", of("finance"))
 	assert.Equal(t, "ann@example.com", closed.Closing.By)
+	events := answerTo[api.Audit](t, s, of("ops"), "GET /api/v1/audit").Events
+	require.Len(t, events, 1)
+	assert.Equal(t, "ann@example.com", events[0].By)
+	assert.True(t, events[0].Verified)
 }
 
 func TestAReloadGrantsAndRevokesAccessButNeverOpensTheAPI(t *testing.T) {

@@ -73,6 +73,7 @@ func runContract(t *testing.T, k kind) {
 		"totals of any range":      totalsOfAnyRangeEqualItsRequests,
 		"every field of a request": everyFieldOfARequestIsKept,
 		"lists of tags":            aRequestCountsOnceUnderItsListOfTags,
+		"a scope":                  aScopeHoldsByIDInTotalsAndRequests,
 		"a plan":                   aPlanAddsUpHoursAndLosses,
 		"recurring ids":            orderDoesNotMatterWhenIDsRecur,
 		"replicas at once":         replicasThatSettleAtOnceWriteTheSameRows,
