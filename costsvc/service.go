@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/prometheus/client_golang/prometheus"
@@ -91,10 +90,10 @@ func Open(ctx context.Context, cfg *config.Config, logger *slog.Logger, registry
 	return s, nil
 }
 
-func (s *Service) addLedger(ctx context.Context) error {
+func (s *Service) addLedger(context.Context) error {
 	retention := s.config.RequestRetention
 	s.jobs = append(s.jobs, func(ctx context.Context) { s.ledger.Run(ctx, retention) }, s.keepLearning)
-	return s.ledger.MarkObserved(ctx, ledger.Range{From: time.Now(), To: time.Now()})
+	return nil
 }
 
 // start runs jobs until stop is called, which waits for them.

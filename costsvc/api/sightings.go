@@ -8,7 +8,7 @@ import (
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
-// postSightings answers 204 only once the batch is durable.
+// postSightings answers 204 only once the batch is durable. An empty one is a collector's heartbeat.
 func (s *Server) postSightings(w http.ResponseWriter, r *http.Request) error {
 	tooLarge := &Error{Status: http.StatusRequestEntityTooLarge, Message: "a batch may have at most 16 MiB"}
 	switch {
@@ -27,7 +27,12 @@ func (s *Server) postSightings(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return badRequest("%v", err)
 	}
-	if err := s.Ledger.Record(r.Context(), sightings); err != nil {
+	if len(sightings) == 0 {
+		err = s.Ledger.Heartbeat(r.Context())
+	} else {
+		err = s.Ledger.Record(r.Context(), sightings)
+	}
+	if err != nil {
 		return err
 	}
 	w.WriteHeader(http.StatusNoContent)

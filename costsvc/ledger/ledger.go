@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -26,6 +27,8 @@ type Ledger struct {
 	// densest is the most sightings that a bucket of the last pass had. passes guards it.
 	densest int
 	settler settler
+	// lastHeartbeat is the start of the last quarter that this process marked, in Unix seconds.
+	lastHeartbeat atomic.Int64
 
 	sightings      prometheus.Counter
 	setAside       *prometheus.CounterVec

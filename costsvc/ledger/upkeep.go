@@ -14,12 +14,11 @@ const (
 	pruneInterval = time.Hour
 )
 
-// Run settles, marks the time as observed and prunes until the context ends. A retention of zero keeps everything.
+// Run settles and prunes until the context ends. A retention of zero keeps everything.
 // Every replica runs it.
 func (l *Ledger) Run(ctx context.Context, retention time.Duration) {
 	l.settler.running.Add(1)
 	defer l.settler.running.Add(-1)
-	var marked time.Time
 	nextPrune := time.Now().Add(pruneInterval)
 	for ctx.Err() == nil {
 		now := time.Now()
@@ -28,11 +27,6 @@ func (l *Ledger) Run(ctx context.Context, retention time.Duration) {
 			l.settler.report(err)
 		}
 		took := time.Since(now)
-		if quarter := now.Truncate(Quarter); err == nil && !quarter.Equal(marked) {
-			if err = l.MarkObserved(ctx, Range{now, now}); err == nil {
-				marked = quarter
-			}
-		}
 		if retention > 0 && now.After(nextPrune) {
 			err, nextPrune = errors.Join(err, l.Prune(ctx, now.Add(-retention))), now.Add(pruneInterval)
 		}
@@ -50,7 +44,20 @@ func (l *Ledger) MarkObserved(ctx context.Context, within Range) error {
 	return l.store.MarkObserved(ctx, within)
 }
 
-// Unobserved returns the hours, counted from the start of the range, in which gputoll neither ran nor has a request.
+// Heartbeat marks the present as observed, for a source of usage that is working. The cost service's running does not show that.
+func (l *Ledger) Heartbeat(ctx context.Context) error {
+	quarter := time.Now().Truncate(Quarter)
+	if l.lastHeartbeat.Load() == quarter.Unix() {
+		return nil
+	}
+	err := l.MarkObserved(ctx, Range{quarter, quarter.Add(Quarter)})
+	if err == nil {
+		l.lastHeartbeat.Store(quarter.Unix())
+	}
+	return err
+}
+
+// Unobserved returns the hours, counted from the start of the range, that have neither a heartbeat nor a request.
 func (l *Ledger) Unobserved(ctx context.Context, within Range) ([]Range, error) {
 	quarters, err := l.store.Observed(ctx, within)
 	var gaps []Range

@@ -113,7 +113,7 @@ func (p *Poller) Poll(ctx context.Context, now time.Time) error {
 		maps.DeleteFunc(p.counts, func(m Minute, _ int64) bool { return m.Range().To.Before(cursor.Add(-lateness)) })
 	}
 	p.polledAt.Set(float64(now.Unix()))
-	return nil
+	return p.ledger.Heartbeat(ctx)
 }
 
 func (p *Poller) readChanged(ctx context.Context, table Table, within ledger.Range) error {

@@ -31,6 +31,7 @@ func TestUsageOutlastsEveryRefusalAndCarriesNoContent(t *testing.T) {
 		sightings, err := sighting.DecodeBatch(body)
 		assert.NoError(t, err)
 		switch {
+		case len(sightings) == 0: // a heartbeat
 		case len(refusals) > 0:
 			w.WriteHeader(refusals[0])
 			refusals = refusals[1:]
@@ -54,6 +55,23 @@ func TestUsageOutlastsEveryRefusalAndCarriesNoContent(t *testing.T) {
 		require.NoError(t, exporter.ConsumeTraces(t.Context(), spantest.Traces(call, spantest.Span{Trace: 1, ID: 2})))
 	}
 	require.Eventually(t, func() bool { mu.Lock(); defer mu.Unlock(); return len(received) == 3 }, time.Minute, time.Millisecond)
+	require.NoError(t, exporter.Shutdown(t.Context()))
+}
+
+func TestAQuietCollectorSendsHeartbeats(t *testing.T) {
+	bodies := make(chan []byte, 100)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		bodies <- body
+		w.WriteHeader(http.StatusNoContent)
+	}))
+	defer server.Close()
+	config := newDefaultConfig().(*Config)
+	config.CostService.HTTP.Endpoint = server.URL
+	exporter, err := NewFactory().CreateTraces(t.Context(), exportertest.NewNopSettings(metadata.Type), config)
+	require.NoError(t, err)
+	require.NoError(t, exporter.Start(t.Context(), componenttest.NewNopHost()))
+	assert.Equal(t, sighting.EmptyBatch(0), <-bodies)
 	require.NoError(t, exporter.Shutdown(t.Context()))
 }
 

@@ -26,12 +26,15 @@ func createTraces(ctx context.Context, set exporter.Settings, cfg component.Conf
 	config := cfg.(*Config)
 	set.Logger = stopping.Logger(set.Logger, config.Queue.Get())
 	s := &sender{log: set.Logger}
+	stopHeartbeat := func() {}
 	traces, err := xexporterhelper.NewTracesRequest(ctx, set, newBatch, s.send,
 		exporterhelper.WithStart(func(ctx context.Context, host component.Host) (err error) {
-			s.client, err = costclient.New(ctx, config.CostService, host, set.TelemetrySettings)
+			if s.client, err = costclient.New(ctx, config.CostService, host, set.TelemetrySettings); err == nil {
+				stopHeartbeat = s.startHeartbeat(ctx)
+			}
 			return err
 		}),
-		exporterhelper.WithShutdown(func(context.Context) error { s.client.Close(); return nil }),
+		exporterhelper.WithShutdown(func(context.Context) error { stopHeartbeat(); s.client.Close(); return nil }),
 		exporterhelper.WithCapabilities(consumer.Capabilities{}),
 		exporterhelper.WithTimeout(exporterhelper.TimeoutConfig{}), // the HTTP client has its own
 		exporterhelper.WithRetry(config.Retry),
