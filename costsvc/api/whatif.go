@@ -10,6 +10,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/gputoll/gputoll/costsvc/internal/measuring"
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/transport/costapi"
@@ -27,6 +28,7 @@ func (s *Server) ifMeasured(ctx context.Context, within ledger.Range) (pools []c
 		return nil, err
 	}
 	teams, leftOut := make(map[string]map[string]costapi.TeamIfMeasured), make(map[string]int64)
+	var names requestlog.Aliases
 	err = s.Ledger.Slices(ctx, measured, ledger.Query{Range: within, Cuts: now.Changes()}, func(slice ledger.Slice) {
 		pool := slice.Charge.Pool
 		if slice.Charge.State != pricing.Priced {
@@ -37,16 +39,24 @@ func (s *Server) ifMeasured(ctx context.Context, within ledger.Range) (pools []c
 			teams[pool] = make(map[string]costapi.TeamIfMeasured)
 		}
 		team := teams[pool][slice.Team]
-		team.Team, team.TeamAlias = slice.Team, max(team.TeamAlias, slice.TeamAlias)
+		team.Team = slice.Team
+		names.Note(slice.Team, slice.TeamAlias)
 		team.Now.Amount = team.Now.Amount.Add(now.PriceUsage(slice.Subject, slice.Billable(), slice.Range.From).Total())
 		team.Measured.Amount = team.Measured.Amount.Add(slice.Charge.Total())
 		teams[pool][slice.Team] = team
 	})
+	if err != nil {
+		return nil, err
+	}
+	aliases, err := s.Ledger.TeamAliases(ctx, &names, within)
 	for _, pool := range now.Pools {
 		if !isFlat(pool) || teams[pool.Name] == nil {
 			continue
 		}
 		entry := costapi.PoolIfMeasured{Pool: pool.Name, LeftOut: leftOut[pool.Name], Teams: slices.Collect(maps.Values(teams[pool.Name]))}
+		for i, team := range entry.Teams {
+			entry.Teams[i].TeamAlias = aliases[team.Team]
+		}
 		for _, fit := range measured.Pool(pool.Name).Fits {
 			if !slices.Contains(entry.Methods, string(fit.Method)) {
 				entry.Methods = append(entry.Methods, string(fit.Method))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/model/gputime"
@@ -70,14 +71,19 @@ type usage struct {
 func readUsage(ctx context.Context, books *ledger.Ledger, basis *Basis, within ledger.Range) (*usage, error) {
 	u := &usage{
 		basis: basis, within: within, lines: map[usageKey]*exactLine{}, busy: map[string]*big.Rat{}, providers: map[externalKey]*Line{},
-		unpriced: map[apartKey]*Apart{}, external: map[apartKey]*Apart{}, aliases: map[string]string{}, fits: map[*gputime.Fit]bool{},
+		unpriced: map[apartKey]*Apart{}, external: map[apartKey]*Apart{}, fits: map[*gputime.Fit]bool{},
 	}
 	var all []ledger.Slice
+	var names requestlog.Aliases
 	sole := soleOrganizations{}
 	err := books.Slices(ctx, basis.Tariff, ledger.Query{Range: within, Cuts: basis.cuts()}, func(slice ledger.Slice) {
 		all = append(all, slice)
 		sole.note(slice.Team, slice.Organization)
+		names.Note(slice.Team, slice.TeamAlias)
 	})
+	if err == nil {
+		u.aliases, err = books.TeamAliases(ctx, &names, within)
+	}
 	for _, slice := range all {
 		// Not every key of a team names its organization. What has no team stays with the platform.
 		if slice.Organization = cmp.Or(slice.Organization, sole[slice.Team]); slice.Team == "" {
@@ -99,9 +105,6 @@ func quantitiesOf(t sighting.Tokens) Quantities {
 }
 
 func (u *usage) add(slice ledger.Slice, who Attribution) {
-	if slice.Team != "" {
-		u.aliases[slice.Team] = max(u.aliases[slice.Team], slice.TeamAlias)
-	}
 	if u.basis.chargesExternal() && (slice.Charge.State == pricing.External || isUnpricedProvider(slice)) {
 		u.chargeProvider(slice, who)
 		return

@@ -21,6 +21,7 @@ type spending struct {
 	teams      map[string]*costapi.TeamPlan
 	caches     map[string]costapi.CacheSaving
 	lossesFrom time.Time
+	names      requestlog.Aliases
 }
 
 func readSpending(ctx context.Context, log *requestlog.Log, q Question) (*spending, error) {
@@ -43,6 +44,13 @@ func readSpending(ctx context.Context, log *requestlog.Log, q Question) (*spendi
 			return nil, err
 		}
 	}
+	aliases, err := s.names.Latest(ctx, log, "team", requestlog.SpanOf(q.Within.From, q.Within.To))
+	if err != nil {
+		return nil, err
+	}
+	for id, team := range s.teams {
+		team.TeamAlias = aliases[id]
+	}
 	losses := requestlog.BreakdownQuery{Columns: []string{"team", "status", "waste"}}
 	losses.Filters = []requestlog.Filter{{Name: "outcome", Values: []string{string(match.TimedOut), string(match.FailedAttempt), string(match.Abandoned)}}}
 	return s, q.read(ctx, log, kept, losses, s.addLoss)
@@ -54,9 +62,7 @@ func (s *spending) team(of sum) *costapi.TeamPlan {
 		team = &costapi.TeamPlan{Team: of.Caller.Team}
 		s.teams[team.Team] = team
 	}
-	if team.Team != "" {
-		team.TeamAlias = max(team.TeamAlias, of.Caller.TeamAlias)
-	}
+	s.names.Note(team.Team, of.Caller.TeamAlias)
 	return team
 }
 

@@ -82,6 +82,8 @@ type grouping struct {
 	rows map[string]*Usage
 	// current is where the groups of a result are scanned to.
 	current []groupValue
+	// aliases has an entry for each group, which stays empty unless that has names.
+	aliases []Aliases
 }
 
 func (l *Log) usage(ctx context.Context, query UsageQuery) ([]*Usage, error) {
@@ -93,11 +95,14 @@ func (l *Log) usage(ctx context.Context, query UsageQuery) ([]*Usage, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &grouping{plan: p, log: l, rows: make(map[string]*Usage), current: make([]groupValue, len(p.groups))}
+	g := &grouping{plan: p, log: l, rows: make(map[string]*Usage), current: make([]groupValue, len(p.groups)), aliases: make([]Aliases, len(p.groups))}
 	for _, in := range p.periods {
 		if err := g.addPeriod(ctx, in); err != nil {
 			return nil, err
 		}
+	}
+	if err := g.addAliases(ctx); err != nil {
+		return nil, err
 	}
 	if query.Percentiles && len(g.rows) > 0 {
 		if err := g.addPercentiles(ctx); err != nil {
@@ -190,16 +195,21 @@ func (g *grouping) addPeriod(ctx context.Context, in period) error {
 	var sum Row
 	var index int64
 	aggregates, destinations := []string{List(`sum(r."%")`, Sums)}, append([]any{&index}, Pointers(Sums, &sum)...)
-	for _, d := range g.groups {
-		// Totals have no order, so a renamed team gets the same one of its names every time.
+	// A team or key was renamed if its first and last names in the alphabet differ.
+	names := make([][2]string, len(g.groups))
+	for i, d := range g.groups {
 		if field := Named(d.name); field != nil && field.alias != "" {
-			aggregates = append(aggregates, fmt.Sprintf("max(CASE WHEN %s = '' THEN '' ELSE %s END)", column(field.Column), column(field.alias)))
-			destinations = append(destinations, Named(field.alias).text(&sum))
+			aggregates = append(aggregates, fmt.Sprintf("coalesce(min(nullif(%s, '')), '')", column(field.alias)), "max("+column(field.alias)+")")
+			destinations = append(destinations, &names[i][0], &names[i][1])
 		}
 	}
 	return g.query(ctx, []period{in}, sources, []string{fmt.Sprintf(g.sql.Int, price)}, aggregates, destinations, func() error {
 		if index < 0 {
 			return errNewSubject
+		}
+		for i, pair := range names {
+			g.aliases[i].Note(g.current[i].text, pair[0])
+			g.aliases[i].Note(g.current[i].text, pair[1])
 		}
 		row, err := g.row()
 		if err == nil {
@@ -209,6 +219,25 @@ func (g *grouping) addPeriod(ctx context.Context, in period) error {
 	})
 }
 
+// addAliases gives all rows of a team or key the name that it had last.
+func (g *grouping) addAliases(ctx context.Context) error {
+	for i, d := range g.groups {
+		latest, err := g.aliases[i].Latest(ctx, g.log, d.name, g.Span)
+		if err != nil {
+			return err
+		}
+		for _, row := range g.rows {
+			switch d.name {
+			case "team":
+				row.TeamAlias = latest[row.Labels[i]]
+			case "key":
+				row.KeyAlias = latest[row.Labels[i]]
+			}
+		}
+	}
+	return nil
+}
+
 func sameRates(a, b *pricing.Rates) bool {
 	return a == b || (a != nil && b != nil && a.Measured != nil && b.Measured != nil &&
 		a.Measured.PerUnit == b.Measured.PerUnit && a.Measured.GPUHour.Equal(b.Measured.GPUHour))
@@ -216,7 +245,6 @@ func sameRates(a, b *pricing.Rates) bool {
 
 func (u *Usage) add(sum *Row, price pricing.Charge, in period) {
 	u.Add(sum.Counts, 1)
-	u.TeamAlias, u.KeyAlias = max(u.TeamAlias, sum.Caller.TeamAlias), max(u.KeyAlias, sum.Caller.KeyAlias)
 	switch price.State {
 	case pricing.Priced:
 		charge := price.Rates.ChargeUsage(price.Pool, sum.Counts.Billable())
