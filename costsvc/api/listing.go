@@ -47,15 +47,15 @@ func (s *Server) getRequests(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) findRequests(w http.ResponseWriter, r *http.Request, asCSV bool) error {
-	_, prices, err := s.frame(r.Context(), "")
-	if err != nil {
-		return err
-	}
 	found, err := s.findVisible(r.Context(), r.URL.Query().Get("id"))
 	if err != nil {
 		return err
 	}
-	answer := Requests{Currency: s.Tariff.Currency, Requests: []Request{}, IgnoredParameters: ignore(w, r, []costapi.Parameter{idParameter, formatParameter})}
+	prices, currency, err := s.billedPrices(r.Context(), found)
+	if err != nil {
+		return err
+	}
+	answer := Requests{Currency: currency, Requests: []Request{}, IgnoredParameters: ignore(w, r, []costapi.Parameter{idParameter, formatParameter})}
 	for _, request := range found {
 		answer.Requests = append(answer.Requests, s.requestView(request, prices))
 	}

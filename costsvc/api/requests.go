@@ -1,11 +1,14 @@
 package api
 
 import (
+	"context"
+	"slices"
 	"time"
 
 	"github.com/shopspring/decimal"
 
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
+	"github.com/gputoll/gputoll/costsvc/internal/timeline"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
@@ -87,6 +90,24 @@ func seconds(d time.Duration) *float64 {
 		return nil
 	}
 	return new(d.Seconds())
+}
+
+// billedPrices returns the prices at which some requests were billed, even in a currency that is no longer the configured one.
+// An answer has one currency, so requests that were billed in several get the configured one.
+func (s *Server) billedPrices(ctx context.Context, requests []*match.Request) (prices requestlog.Timeline, currency string, err error) {
+	log, err := s.Ledger.Log(ctx)
+	if err != nil {
+		return prices, "", err
+	}
+	if prices, err = timeline.Of(ctx, s.Books, log); err != nil || len(requests) == 0 {
+		return prices, s.Tariff.Currency, err
+	}
+	currency = prices.At(requests[0].End).Tariff.Currency
+	if !slices.ContainsFunc(requests, func(r *match.Request) bool { return prices.At(r.End).Tariff.Currency != currency }) {
+		return prices, currency, nil
+	}
+	prices, err = timeline.InOneCurrency(ctx, s.Books, log)
+	return prices, s.Tariff.Currency, err
 }
 
 func (s *Server) requestView(r *match.Request, prices requestlog.Timeline) Request {
