@@ -189,7 +189,7 @@ func TestPageShowsHostileTeamsAsTextBehindAPrefixAndAToken(t *testing.T) {
 		tab.do(chromedp.Click(chromedp.CSS(fmt.Sprintf("[data-format=%q]", format))))
 		await(t, func() error {
 			file, err := os.ReadFile(filepath.Join(downloads, "gputoll-"+statement.MonthOf(time.Now().UTC()).String()+format.Extension()))
-			if err == nil && format != export.XLSX && !bytes.Contains(file, []byte("alert(1)")) {
+			if err == nil && format != export.XLSX && format != export.Journal && !bytes.Contains(file, []byte("alert(1)")) {
 				return fmt.Errorf("the %s file lacks the team: %s", format, file)
 			}
 			return err

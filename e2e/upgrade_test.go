@@ -82,7 +82,7 @@ func (s *stack) keptAnswers(t *testing.T, from string, ids ...string) map[string
 	for _, id := range ids {
 		ask("/api/v1/requests", url.Values{"id": {id}})
 	}
-	for _, format := range export.Formats {
+	for _, format := range []export.Format{export.JSON, export.CSV, export.CSVEuropean, export.XLSX, export.FOCUS} {
 		ask("/api/v1/statements/2026-10", url.Values{"format": {string(format)}})
 	}
 	ask("/api/v1/statements/2026-09", nil)

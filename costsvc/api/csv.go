@@ -71,7 +71,7 @@ func (s *Server) writeRequestsCSV(w http.ResponseWriter, r *http.Request, curren
 		return each(func(request Request) error {
 			cells = append(csvstream.AppendCells(cells[:0], columns, &request), currency)
 			for _, field := range requestLabels {
-				cells = append(cells, spreadsheet.Defuse(request.Labels[field.Name]))
+				cells = append(cells, spreadsheet.Name(request.Labels[field.Name]))
 			}
 			return write(csvstream.AppendCells(cells, last, &request))
 		})
@@ -100,7 +100,7 @@ func (s *Server) writeUsageCSV(w http.ResponseWriter, r *http.Request, usage *Us
 		for _, row := range usage.Rows {
 			var cells []string
 			for _, group := range usage.GroupBy {
-				cells = append(cells, spreadsheet.Defuse(**row.Label(group)))
+				cells = append(cells, spreadsheet.Name(**row.Label(group)))
 			}
 			cells = append(csvstream.AppendCells(cells, columns, &row), usage.Currency)
 			if err := write(csvstream.AppendCells(cells, last, &row)); err != nil {

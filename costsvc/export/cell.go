@@ -45,6 +45,13 @@ func text[S ~string](s S) cell {
 
 func instant(at time.Time) cell { return cell{kind: timeCell, time: at} }
 
+func monthCell(month statement.Month) cell {
+	if month == 0 {
+		return cell{}
+	}
+	return text(month.String())
+}
+
 func number(d decimal.Decimal, places int32) cell {
 	return cell{kind: numberCell, number: d, places: places}
 }

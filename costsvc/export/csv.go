@@ -23,11 +23,12 @@ var (
 	european = dialect{separator: ';', decimalMark: ",", crlf: true, byteOrderMark: "\ufeff"}
 )
 
-func (d dialect) write(t table) ([]byte, error) {
+func (d dialect) write(t table, clean func(string) string) ([]byte, error) {
 	records := [][]string{t.header}
 	for _, row := range t.rows {
 		record := make([]string, len(row))
 		for i, c := range row {
+			c.text = clean(c.text)
 			record[i] = d.field(c)
 		}
 		records = append(records, record)

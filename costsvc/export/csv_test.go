@@ -52,7 +52,7 @@ func TestEuropeanCSV(t *testing.T) {
 func TestNamesNeverBecomeFormulas(t *testing.T) {
 	formula := regexp.MustCompile(`^[\s\x{a0}]*[=+\-@\t\r]`)
 	negative := regexp.MustCompile(`^-\d+[.,]\d+$`)
-	for format, separators := range map[export.Format][2]rune{export.CSV: {',', ';'}, export.CSVEuropean: {';', ','}, export.FOCUS: {',', ';'}} {
+	for format, separators := range map[export.Format][2]rune{export.CSV: {',', ';'}, export.CSVEuropean: {';', ','}, export.FOCUS: {',', ';'}, export.Journal: {',', ';'}} {
 		for _, name := range hostileNames {
 			data := render(t, named(t, name), format)
 			_, records := parse(t, data, separators[0])

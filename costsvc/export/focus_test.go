@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gputoll/gputoll/costsvc/export"
+	"github.com/gputoll/gputoll/costsvc/internal/spreadsheet"
 )
 
 func TestFOCUSFollowsTheColumnRules(t *testing.T) {
@@ -18,9 +19,11 @@ func TestFOCUSFollowsTheColumnRules(t *testing.T) {
 		assert.Equal(t, sampleTotal, sum(records, "BilledCost"))
 		var tags map[string]string
 		require.NoError(t, json.Unmarshal([]byte(records[0]["Tags"]), &tags))
-		assert.Equal(t, name, tags["team"])
+		assert.Equal(t, spreadsheet.StripControls(name), tags["gputoll/team"])
 	}
-	header, records := parse(t, render(t, openMonth(t), export.FOCUS), ',')
+	header, records := parse(t, render(t, bookedMonth(t), export.FOCUS), ',')
+	assert.Empty(t, focusViolations(header, records))
+	header, records = parse(t, render(t, openMonth(t), export.FOCUS), ',')
 	assert.Empty(t, focusViolations(header, records))
 	assert.Empty(t, records[0]["InvoiceId"])
 }

@@ -9,19 +9,20 @@ import (
 	"time"
 )
 
-// The column rules of FOCUS 1.2, with the provider columns of 1.3. They share no code with the export.
+// The column rules of FOCUS 1.2. They share no code with the export.
 var (
 	neverNull = strings.Fields(`BilledCost EffectiveCost ListCost ContractedCost BillingPeriodStart BillingPeriodEnd
 		ChargePeriodStart ChargePeriodEnd BillingAccountId BillingCurrency ChargeCategory InvoiceIssuerName ServiceCategory
-		ServiceName ProviderName PublisherName ServiceProviderName HostProviderName ChargeFrequency ServiceSubcategory`)
-	nullable    = strings.Fields(`PricingQuantity BillingAccountName ChargeClass ChargeDescription PricingUnit`)
+		ServiceName ProviderName PublisherName ChargeFrequency ServiceSubcategory`)
+	nullable    = strings.Fields(`PricingQuantity BillingAccountName ChargeClass ChargeDescription PricingUnit SkuMeter SkuPriceDetails CommitmentDiscountStatus`)
 	conditional = strings.Fields(`InvoiceId ConsumedQuantity ConsumedUnit ListUnitPrice ContractedUnitPrice PricingCategory
-		SkuId SkuPriceId ResourceId ResourceName ResourceType SubAccountId SubAccountName Tags`)
-	setOnUsage = strings.Fields(`PricingQuantity PricingUnit ConsumedQuantity ConsumedUnit SkuId ListUnitPrice`)
+		SkuId SkuPriceId ResourceId ResourceName ResourceType SubAccountId SubAccountName Tags
+		PricingCurrency PricingCurrencyContractedUnitPrice PricingCurrencyEffectiveCost PricingCurrencyListUnitPrice`)
+	setOnUsage = strings.Fields(`PricingQuantity PricingUnit ConsumedQuantity ConsumedUnit SkuId SkuMeter ListUnitPrice`)
 
 	decimalFormat = regexp.MustCompile(`^-?\d+\.\d+$`)
 	timeFormat    = regexp.MustCompile(`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$`)
-	unitFormat    = regexp.MustCompile(`^((\d+ )?Tokens|GPU-Hours)$`)
+	unitFormat    = regexp.MustCompile(`^((\d+ )?Tokens|GPU-Hours|Units|Requests)$`)
 	customName    = regexp.MustCompile(`^x_[A-Z][A-Za-z0-9]*$`)
 	formats       = map[string]*regexp.Regexp{
 		"BilledCost": decimalFormat, "EffectiveCost": decimalFormat, "ListCost": decimalFormat, "ContractedCost": decimalFormat,

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gputoll/gputoll/costsvc/internal/spreadsheet"
 	"github.com/gputoll/gputoll/costsvc/statement"
 )
 
@@ -23,10 +24,11 @@ const (
 	CSVEuropean Format = "csv-eu"
 	XLSX        Format = "xlsx"
 	FOCUS       Format = "focus"
+	Journal     Format = "journal"
 )
 
 // Formats lists every format.
-var Formats = []Format{JSON, CSV, CSVEuropean, XLSX, FOCUS}
+var Formats = []Format{JSON, CSV, CSVEuropean, XLSX, FOCUS, Journal}
 
 // ParseFormat reads a format's name, in any case.
 func ParseFormat(name string) (Format, error) {
@@ -64,6 +66,8 @@ func (f Format) Extension() string {
 		return ".eu.csv"
 	case FOCUS:
 		return ".focus.csv"
+	case Journal:
+		return ".journal.csv"
 	default:
 		return "." + string(f)
 	}
@@ -79,13 +83,15 @@ func Render(s *statement.Statement, format Format) ([]byte, error) {
 		}
 		return append(data, '\n'), nil
 	case CSV:
-		return standard.write(linesTable(s))
+		return standard.write(linesTable(s), cleanerOf(s))
 	case CSVEuropean:
-		return european.write(linesTable(s))
+		return european.write(linesTable(s), cleanerOf(s))
 	case XLSX:
 		return workbook(s)
 	case FOCUS:
-		return standard.write(focusTable(s))
+		return standard.write(focusTable(s), cleanerOf(s))
+	case Journal:
+		return standard.write(journalTable(s), spreadsheet.StripControls)
 	default:
 		return nil, unknownFormat(string(format))
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 func TestAStoredStatementGivesTheSameBytes(t *testing.T) {
-	for _, s := range []*statement.Statement{closedMonth(t), openMonth(t), {Month: closedMonth(t).Month}} {
+	for _, s := range []*statement.Statement{closedMonth(t), openMonth(t), bookedMonth(t), {Month: closedMonth(t).Month}} {
 		var stored statement.Statement
 		require.NoError(t, json.Unmarshal(render(t, s, export.JSON), &stored))
 		for _, format := range export.Formats {
@@ -39,9 +39,9 @@ func TestFormatNames(t *testing.T) {
 		require.NoError(t, err)
 		extensions = append(extensions, parsed.Extension())
 	}
-	assert.Equal(t, []string{".json", ".csv", ".eu.csv", ".xlsx", ".focus.csv"}, extensions)
+	assert.Equal(t, []string{".json", ".csv", ".eu.csv", ".xlsx", ".focus.csv", ".journal.csv"}, extensions)
 	_, err := export.ParseFormat("pdf")
-	require.EqualError(t, err, `unknown format "pdf": use one of json, csv, csv-eu, xlsx, focus`)
+	require.EqualError(t, err, `unknown format "pdf": use one of json, csv, csv-eu, xlsx, focus, journal`)
 	_, err = export.Render(closedMonth(t), "pdf")
 	require.Error(t, err)
 }

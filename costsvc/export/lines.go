@@ -28,7 +28,7 @@ func (l line) subject() statement.Kind {
 }
 
 func (l line) hasTokens() bool {
-	return l.subject() == statement.KindUsage || l.subject() == statement.KindUnattributed
+	return slices.Contains([]statement.Kind{statement.KindUsage, statement.KindUnattributed, statement.KindExternal}, l.subject())
 }
 
 func (l line) tokens(n int64) cell {
@@ -46,12 +46,7 @@ func (l line) requests() cell {
 	return l.tokens(l.Requests)
 }
 
-func (l line) correctsMonth() cell {
-	if l.CorrectsMonth == 0 {
-		return cell{}
-	}
-	return text(l.CorrectsMonth.String())
-}
+func (l line) correctsMonth() cell { return monthCell(l.CorrectsMonth) }
 
 func (l line) estimate() cell {
 	if l.Estimate {
@@ -79,10 +74,28 @@ func isMeasured(s *statement.Statement) bool {
 
 // ifMeasured returns columns that only a statement with a measured pool has, so that the files of any other stay as they are.
 func ifMeasured[T any](s *statement.Statement, columns ...column[T]) []column[T] {
-	if !isMeasured(s) {
-		return nil
-	}
-	return columns
+	return only(isMeasured(s), columns...)
+}
+
+// has reports whether any line is of one of the kinds, or corrects one.
+func has(s *statement.Statement, kinds ...statement.Kind) bool {
+	return slices.ContainsFunc(s.Lines, func(l statement.Line) bool { return slices.Contains(kinds, line{l}.subject()) })
+}
+
+// bookingColumns are left out of a month that needs none of them, so that its importers see the columns that they know.
+func bookingColumns(s *statement.Statement) []column[line] {
+	rates := exchangeRates(s)
+	return only(has(s, statement.KindExternal, statement.KindAdjustment, statement.KindTransfer) || len(s.ExchangeRates) > 0 || s.RevisionNumber() > 1,
+		[]column[line]{
+			{"revision", func(line) cell { return revision(s) }},
+			{"organization", func(l line) cell { return text(l.Organization) }},
+			{"provider", func(l line) cell { return text(l.Provider) }},
+			{"gateway_cost_usd", func(l line) cell { return optional(l.GatewayCostUSD, moneyPlaces) }},
+			{"usd_rate", func(l line) cell { return optional(l.USDRate, ratePlaces) }},
+			{"adjustment", func(l line) cell { return text(l.Adjustment) }},
+			{"reason", func(l line) cell { return text(l.Reason) }},
+			{"exchange_rates", func(line) cell { return rates }},
+		}...)
 }
 
 func gpuTimeColumns(s *statement.Statement, hours, price string) []column[line] {
@@ -93,7 +106,7 @@ func gpuTimeColumns(s *statement.Statement, hours, price string) []column[line] 
 
 // linesTable is the CSV export. Importers depend on its columns.
 func linesTable(s *statement.Statement) table {
-	return tabulate(append([]column[line]{
+	return tabulate(slices.Concat([]column[line]{
 		{"month", func(line) cell { return text(s.Month.String()) }},
 		{"status", func(line) cell { return text(s.Status) }},
 		{"currency", func(line) cell { return text(s.Currency) }},
@@ -117,7 +130,7 @@ func linesTable(s *statement.Statement) table {
 		{"output_per_million", func(l line) cell { return ratesOf(l.Rates).output }},
 		{"corrects_month", line.correctsMonth},
 		{"corrects_kind", func(l line) cell { return text(l.CorrectsKind) }},
-	}, gpuTimeColumns(s, "gpu_hours", "per_gpu_hour")...), linesOf(s))
+	}, gpuTimeColumns(s, "gpu_hours", "per_gpu_hour"), bookingColumns(s)), linesOf(s))
 }
 
 // label is a kind in words.
@@ -133,6 +146,12 @@ func label(kind statement.Kind) string {
 		return "Idle capacity"
 	case statement.KindUnmetered:
 		return "Unmetered hours"
+	case statement.KindTransfer:
+		return "Price group transfer"
+	case statement.KindExternal:
+		return "Provider usage"
+	case statement.KindAdjustment:
+		return "Adjustment"
 	case statement.KindCorrection:
 		return "Correction"
 	default:

@@ -54,7 +54,7 @@ func closedMonth(t *testing.T) *statement.Statement {
 		}
 	}
 	return &statement.Statement{
-		Month: month, Status: statement.Closed, Currency: "EUR", Timezone: zone.String(), Issuer: "ML Platform",
+		Month: month, Status: statement.Closed, Revision: 1, Currency: "EUR", Timezone: zone.String(), Issuer: "ML Platform",
 		From: span.From, To: span.To, Through: span.To,
 		PoolCost: 805200, Corrections: 12050, Total: 817250, Lines: lines,
 		Teams: []statement.TeamTotal{
@@ -83,7 +83,7 @@ func closedMonth(t *testing.T) *statement.Statement {
 // openMonth has the parts that a closed statement for all teams lacks.
 func openMonth(t *testing.T) *statement.Statement {
 	s := closedMonth(t)
-	s.Status, s.Closing, s.Through = statement.Open, nil, s.To.Add(-100*time.Hour)
+	s.Status, s.Revision, s.Closing, s.Through = statement.Open, 0, nil, s.To.Add(-100*time.Hour)
 	s.Blockers = []statement.Blocker{{Reason: statement.ReasonUnfinished, Message: "The month has not ended."}}
 	s.Forecast = &statement.Forecast{PoolCost: 900001, Teams: s.Teams}
 	s.Team = &statement.Reconciliation{
@@ -93,9 +93,45 @@ func openMonth(t *testing.T) *statement.Statement {
 	return s
 }
 
+const bookedTotal = "8269.10"
+
+// bookedMonth is a second revision with providers, an adjustment, a price group and exchange rates.
+func bookedMonth(t *testing.T) *statement.Statement {
+	t.Helper()
+	s := closedMonth(t)
+	s.Revision, s.ExchangeRates = 2, []statement.ExchangeRate{{Currency: "USD", From: s.From, To: s.To, Rate: dec("1.08")}}
+	external := statement.Line{
+		Kind: statement.KindExternal, Team: "support", CostCentre: "4200", Provider: "openai", Model: "gpt-4o", Requests: 900,
+		Quantities: statement.Quantities{UncachedInputTokens: 2e6}, GatewayCostUSD: new(dec("108")), USDRate: new(dec("1.08")), Amount: 10000,
+	}
+	refund := external
+	refund.Kind, refund.CorrectsKind, refund.CorrectsMonth, refund.Amount = statement.KindCorrection, statement.KindExternal, s.Month-1, -340
+	refund.Quantities, refund.Requests, refund.GatewayCostUSD = statement.Quantities{}, -3, new(dec("-3.672"))
+	for _, l := range []statement.Line{
+		external, refund,
+		{Kind: statement.KindTransfer, Pool: "h100", Amount: -5000},
+		{Kind: statement.KindTransfer, Pool: "l4", Amount: 5000},
+		{Kind: statement.KindAdjustment, Team: "support", CostCentre: "4200", Adjustment: "a1", Reason: "A pilot", Amount: -2500},
+		{Kind: statement.KindAdjustment, CostCentre: "9000", Adjustment: "a1", Reason: "A pilot", Amount: 2500},
+	} {
+		l.From, l.To = s.From, s.To
+		s.Lines = append(s.Lines, l)
+	}
+	for i, l := range s.Lines {
+		if l.Team == "support" {
+			s.Lines[i].Organization = "acme"
+		}
+	}
+	support := &s.Teams[1]
+	support.Organization, support.External, support.Adjustments, support.Corrections, support.Total = "acme", 10000, -2500, -140, 170800
+	s.Teams = append(s.Teams, statement.TeamTotal{CostCentre: "9000", Adjustments: 2500, Total: 2500})
+	s.ExternalCost, s.Corrections, s.Total, s.Organizations = 10000, 11710, 826910, s.ByOrganization()
+	return s
+}
+
 var hostileNames = []string{
 	"=1+1", "+1", "-1", "@SUM(A1)", "\t=1+1", "\r=1+1", "  =1+1", "\u00a0=1+1", "\n=1+1",
-	"a;=1+1;", "a,=1+1,", `a";"=1+1`, "a\n=1+1", "007", "_x0041_", "<b>&",
+	"a;=1+1;", "a,=1+1,", `a";"=1+1`, "a\n=1+1", "007", "_x0041_", "<b>&", "\x00=1+1", "a;\x1b=1+1",
 }
 
 // named puts one text everywhere that users write.

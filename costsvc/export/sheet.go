@@ -12,6 +12,7 @@ import (
 type book struct {
 	file   *excelize.File
 	footer string
+	clean  func(string) string
 	styles map[look]int
 	err    error
 }
@@ -76,7 +77,7 @@ func (s *sheet) put(column int, c cell, l look) {
 	at := s.at(column)
 	switch c.kind {
 	case textCell:
-		s.check(s.file.SetCellStr(s.name, at, strings.ReplaceAll(c.text, "_x", escapedUnderscore+"x")))
+		s.check(s.file.SetCellStr(s.name, at, strings.ReplaceAll(s.clean(c.text), "_x", escapedUnderscore+"x")))
 	case timeCell:
 		// Spreadsheets have no zones, so they get what the clock showed.
 		_, offset := c.time.Zone()

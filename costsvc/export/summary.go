@@ -3,6 +3,7 @@ package export
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/xuri/excelize/v2"
@@ -18,7 +19,7 @@ type summary struct {
 
 func writeSummary(b *book, s *statement.Statement) {
 	widths := []float64{32, 22, 16, 16, 17, 17, 17, 15, 17, 15}
-	if isMeasured(s) {
+	if isMeasured(s) || len(s.Organizations) > 0 {
 		widths = append(widths, 15, 16)
 	}
 	m := summary{b.addSheet(summarySheet, widths...), s}
@@ -26,18 +27,29 @@ func writeSummary(b *book, s *statement.Statement) {
 	m.totals()
 	m.blockers()
 	m.reconciliation()
+	m.subtotals("By organisation", "Organisation", s.ByOrganization())
+	m.subtotals("By cost centre", "Cost centre", s.ByCostCentre())
 	m.teams("By team", s.Teams)
 	if f := s.Forecast; f != nil {
 		m.teams("Forecast for the whole month", f.Teams)
 		m.cells(roleRow, text("Forecast pool cost"), money(f.PoolCost))
+		m.ifAny(statement.KindExternal, "Forecast provider cost", f.ExternalCost)
 	}
 	m.pools()
+	m.exchangeRates()
 	m.prices()
 	m.apart()
 	b.check(b.file.AddIgnoredErrors(summarySheet, "A1:"+m.at(len(m.widths)-1), excelize.IgnoredErrorsNumberStoredAsText))
 }
 
 func (m summary) moneyHeading(words string) { m.heading(words + " (" + m.s.Currency + ")") }
+
+// ifAny writes an amount in a month that has lines of its kind.
+func (m summary) ifAny(kind statement.Kind, name string, amount statement.Money) {
+	if has(m.s, kind) {
+		m.cells(roleRow, text(name), money(amount))
+	}
+}
 
 func (m summary) identity() {
 	s := m.s
@@ -47,6 +59,9 @@ func (m summary) identity() {
 	}
 	m.fact("Issued by", text(s.Issuer))
 	m.fact("Status", text(s.Status))
+	if s.RevisionNumber() > 1 {
+		m.fact("Revision", text(fmt.Sprintf("%d, which replaces revision %d", s.Revision, s.Revision-1)))
+	}
 	m.fact("Time zone", text(s.Timezone))
 	if s.Through.Before(s.To) {
 		m.fact("Accrued up to", instant(s.Through))
@@ -69,6 +84,8 @@ func (m summary) totals() {
 		name = "Share of pool cost"
 	}
 	m.cells(roleRow, text(name), money(m.s.PoolCost))
+	m.ifAny(statement.KindExternal, "Providers", m.s.ExternalCost)
+	m.ifAny(statement.KindAdjustment, "Adjustments", m.s.Adjustments)
 	m.cells(roleRow, text("Corrections of earlier months"), money(m.s.Corrections))
 	m.cells(roleTotal, text("Total"), money(m.s.Total))
 }
@@ -93,36 +110,13 @@ func (m summary) reconciliation() {
 	m.cells(roleRow, text("Rounding"), number(r.Rounding, ratePlaces))
 	m.cells(roleRow, text("Share of idle capacity"), money(r.Idle))
 	m.cells(roleRow, text("True-up"), money(r.TrueUp))
+	m.ifAny(statement.KindExternal, "Providers", r.External)
+	m.ifAny(statement.KindAdjustment, "Adjustments", r.Adjustments)
 	m.cells(roleRow, text("Corrections"), money(r.Corrections))
 	m.cells(roleTotal, text("Total"), money(r.Total))
 	for _, sentence := range r.Explanation {
 		m.note(sentence)
 	}
-}
-
-func (m summary) teams(heading string, teams []statement.TeamTotal) {
-	type team = statement.TeamTotal
-	m.moneyHeading(heading)
-	t := tabulate([]column[team]{
-		{"Team", func(t team) cell { return text(cmp.Or(t.TeamAlias, t.Team, "Platform (no team)")) }},
-		{"Team id", func(t team) cell { return text(t.Team) }},
-		{"Cost centre", func(t team) cell { return text(t.CostCentre) }},
-		{"Usage", func(t team) cell { return money(t.Usage) }},
-		{"Idle, unmetered", func(t team) cell { return money(t.Idle) }},
-		{"True-up", func(t team) cell { return money(t.TrueUp) }},
-		{"Corrections", func(t team) cell { return money(t.Corrections) }},
-		{"Total", func(t team) cell { return money(t.Total) }},
-	}, teams)
-	m.table(t)
-	sums := []cell{text("Total"), {}, {}}
-	for i := len(sums); i < len(t.header); i++ {
-		sum := money(0)
-		for _, row := range t.rows {
-			sum.number = sum.number.Add(row[i].number)
-		}
-		sums = append(sums, sum)
-	}
-	m.cells(roleTotal, sums...)
 }
 
 func (m summary) pools() {
@@ -131,7 +125,8 @@ func (m summary) pools() {
 		return
 	}
 	m.moneyHeading("Pools")
-	m.table(tabulate([]column[pool]{
+	grouped := slices.ContainsFunc(m.s.Pools, func(p pool) bool { return p.PriceGroup != "" })
+	m.table(tabulate(append([]column[pool]{
 		{"Pool", func(p pool) cell { return text(p.Name) }},
 		{"Cost", func(p pool) cell { return money(p.Cost) }},
 		{"Computed", func(p pool) cell { return money(p.ComputedCost) }},
@@ -146,7 +141,7 @@ func (m summary) pools() {
 		{"Utilisation", func(p pool) cell { return percent(p.Utilization) }},
 		{"Recovered", func(p pool) cell { return percent(p.Recovery) }},
 		{"Coverage", func(p pool) cell { return percent(p.Coverage) }},
-	}, m.s.Pools))
+	}, only(grouped, column[pool]{"Price group", func(p pool) cell { return text(p.PriceGroup) }})...), m.s.Pools))
 	m.note("Recovered is the share of the metered hours' cost that the rates brought in. " +
 		"Coverage is the share of the engines' own token counts that was recorded. An empty cell is unknown.")
 }

@@ -2,6 +2,7 @@ package export
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +16,10 @@ const summarySheet = "Summary"
 // workbook holds values and no formulas: a statement's figures are fixed, and
 // previews and importers that do not calculate must see the same ones.
 func workbook(s *statement.Statement) ([]byte, error) {
-	b := &book{file: excelize.NewFile(), styles: map[look]int{}, footer: fmt.Sprintf("GPU statement %s (%s)", s.Month, s.Status)}
+	b := &book{file: excelize.NewFile(), styles: map[look]int{}, clean: cleanerOf(s), footer: fmt.Sprintf("GPU statement %s (%s)", s.Month, s.Status)}
+	if s.RevisionNumber() > 1 {
+		b.footer += fmt.Sprintf(", revision %d", s.Revision)
+	}
 	defer b.file.Close()
 	b.check(b.file.SetSheetName(b.file.GetSheetName(0), summarySheet))
 	stamp := s.Through.UTC().Format(time.RFC3339)
@@ -24,9 +28,10 @@ func workbook(s *statement.Statement) ([]byte, error) {
 	writeSummary(b, s)
 	b.addList("Lines", linesSheet(s))
 	if len(s.Unpriced) > 0 {
+		hasCause := slices.ContainsFunc(s.Unpriced, func(a statement.Apart) bool { return a.Cause != "" })
 		b.addList("Unpriced", tabulate(append(apartColumns(column[statement.Apart]{
 			"Engine", func(a statement.Apart) cell { return text(a.Engine) },
-		}), ifMeasured(s, column[statement.Apart]{"Cause", func(a statement.Apart) cell { return text(a.Cause) }})...), s.Unpriced))
+		}), only(isMeasured(s) || hasCause, column[statement.Apart]{"Cause", func(a statement.Apart) cell { return text(a.Cause) }})...), s.Unpriced))
 	}
 	if len(s.External) > 0 {
 		b.addList("External", tabulate(apartColumns(column[statement.Apart]{
@@ -50,7 +55,7 @@ func workbook(s *statement.Statement) ([]byte, error) {
 }
 
 func linesSheet(s *statement.Statement) table {
-	return tabulate(append([]column[line]{
+	return tabulate(slices.Concat([]column[line]{
 		{"Kind", func(l line) cell { return text(label(l.Kind)) }},
 		{"Pool", func(l line) cell { return text(l.Pool) }},
 		{"Team", func(l line) cell { return text(l.Team) }},
@@ -68,7 +73,12 @@ func linesSheet(s *statement.Statement) table {
 		{"Cached per million", func(l line) cell { return ratesOf(l.Rates).cached }},
 		{"Output per million", func(l line) cell { return ratesOf(l.Rates).output }},
 		{"Note", line.note},
-	}, gpuTimeColumns(s, "GPU-hours", "Per GPU-hour")...), linesOf(s))
+	}, gpuTimeColumns(s, "GPU-hours", "Per GPU-hour"),
+		only(len(s.Organizations) > 0, column[line]{"Organisation", func(l line) cell { return text(l.Organization) }}),
+		only(has(s, statement.KindExternal),
+			column[line]{"Gateway's cost (USD)", func(l line) cell { return optional(l.GatewayCostUSD, moneyPlaces) }},
+			column[line]{"USD for 1 " + s.Currency, func(l line) cell { return optional(l.USDRate, ratePlaces) }}),
+	), linesOf(s))
 }
 
 // note gathers what few lines have into one column, so that the sheet still prints legibly.
@@ -83,7 +93,8 @@ func (l line) note() cell {
 	if l.Estimate {
 		parts = append(parts, "estimate")
 	}
-	return text(strings.Join(parts, ", "))
+	parts = append(parts, l.Provider, l.Adjustment, l.Reason)
+	return text(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", "))
 }
 
 func apartColumns(last column[statement.Apart]) []column[statement.Apart] {

@@ -10,6 +10,7 @@ import (
 	"github.com/xuri/excelize/v2"
 
 	"github.com/gputoll/gputoll/costsvc/export"
+	"github.com/gputoll/gputoll/costsvc/internal/spreadsheet"
 	"github.com/gputoll/gputoll/costsvc/statement"
 )
 
@@ -71,7 +72,7 @@ func TestNamesStayTextInTheWorkbook(t *testing.T) {
 		file := open(t, named(t, name))
 		value, err := file.GetCellValue("Lines", "C2")
 		require.NoError(t, err)
-		assert.Equal(t, name, value)
+		assert.Equal(t, spreadsheet.StripControls(name), value)
 		kind, err := file.GetCellType("Lines", "C2")
 		require.NoError(t, err)
 		assert.Equal(t, excelize.CellTypeSharedString, kind)

@@ -54,6 +54,7 @@ type Settings struct {
 	Issuer      string
 	Settling    time.Duration
 	MinCoverage decimal.Decimal
+	Accounts    Accounts
 }
 
 // Books makes and closes statements. It is safe for concurrent use.
@@ -149,7 +150,7 @@ func (b *Books) open(ctx context.Context, month Month) (*Statement, error) {
 	}
 	s := &Statement{
 		Month: month, Status: Open, Currency: basis.Tariff.Currency, Timezone: basis.Tariff.Zone.String(), Issuer: b.settings.Issuer,
-		From: within.From, To: within.To, Through: within.To, Pools: []Pool{},
+		From: within.From, To: within.To, Through: within.To, Pools: []Pool{}, Accounts: b.settings.Accounts,
 		Unpriced: d.usage.listApart(d.usage.unpriced), External: d.usage.listApart(d.usage.external), ExchangeRates: d.exchangeRates(),
 	}
 	s.Lines, _ = d.lines((*poolMonth).bill)

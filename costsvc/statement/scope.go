@@ -26,6 +26,7 @@ func (s *Statement) Within(scope auth.Scope) *Statement {
 		Unpriced: keep(s.Unpriced, hasApart), External: keep(s.External, hasApart),
 	}
 	own.addUp()
+	own.Accounts = s.Accounts.usedBy(own.Lines)
 	own.withholdSharedReasons()
 	shown := slices.Clone(generalNotes)
 	for _, pool := range s.Pools {

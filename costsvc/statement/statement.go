@@ -90,6 +90,8 @@ type Statement struct {
 	// Unpriced and External are not part of any sum. Provider usage that is charged is in Lines instead.
 	Unpriced []Apart `json:"unpriced"`
 	External []Apart `json:"external"`
+	// Accounts are those configured for the journal.
+	Accounts Accounts `json:"journal_accounts,omitzero"`
 	// Method says in plain words how the figures came about.
 	Method []string `json:"method"`
 

@@ -101,6 +101,8 @@ func downloadOf(format export.Format) download {
 		d.Name, d.Purpose = "CSV, European", "Semicolons, decimal commas"
 	case export.FOCUS:
 		d.Purpose = "For FinOps tools"
+	case export.Journal:
+		d.Name, d.Purpose = "Journal", "Debits and credits for the ERP"
 	case export.JSON:
 		d.Purpose = "For programs"
 	}

@@ -123,7 +123,8 @@ type Statements struct {
 	// Settling is how long after its end a month waits for late usage.
 	Settling time.Duration `yaml:"settling"`
 	// MinCoverage is the share of the engines' token counts that the ledger must have for a month to close.
-	MinCoverage decimal.Decimal `yaml:"min_coverage"`
+	MinCoverage decimal.Decimal    `yaml:"min_coverage"`
+	Journal     statement.Accounts `yaml:"journal"`
 }
 
 func defaults() *Config {
@@ -214,6 +215,6 @@ func (c *Config) SamplingPolicy() sampling.Policy {
 func (c *Config) StatementSettings() statement.Settings {
 	return statement.Settings{
 		Basis:  statement.Basis{Tariff: c.Tariff, CostCentres: c.CostCentreTable, Idle: c.Idle, External: c.External},
-		Issuer: c.Statements.Issuer, Settling: c.Statements.Settling, MinCoverage: c.Statements.MinCoverage,
+		Issuer: c.Statements.Issuer, Settling: c.Statements.Settling, MinCoverage: c.Statements.MinCoverage, Accounts: c.Statements.Journal,
 	}
 }

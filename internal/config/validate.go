@@ -33,6 +33,7 @@ func (c *Config) validate() error {
 		oneOf("external", string(cmp.Or(c.External, statement.ExternalList)), string(statement.ExternalList), string(statement.ExternalCharge)),
 		c.validateBills(),
 		c.validateScraping(),
+		c.Statements.Journal.Check(c.Pricing.Pools),
 		c.validateOTLP(),
 		under("alerts", c.Alerts.validate()),
 		under("litellm", c.LiteLLM.validate()),

@@ -64,6 +64,6 @@ func cell(field reflect.Value) string {
 		list, _ := json.Marshal(value) // texts always marshal
 		return spreadsheet.DefuseJSON(string(list))
 	default:
-		return spreadsheet.Defuse(fmt.Sprint(value))
+		return spreadsheet.Name(fmt.Sprint(value))
 	}
 }

@@ -1,9 +1,10 @@
-// Package spreadsheet keeps users' text in a CSV file from being read as a formula.
+// Package spreadsheet keeps users' text in a CSV file from being read as a formula, or as anything but text.
 package spreadsheet
 
 import (
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 var (
@@ -23,5 +24,22 @@ func Defuse(s string) string {
 	return s
 }
 
-// DefuseJSON does so for a compact list or object. A semicolon can only be inside a string, where JSON's own escape loses nothing.
+// StripControls drops control characters and those that reverse the direction of text. A tab or a line break becomes a space.
+func StripControls(s string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\t' || r == '\n' || r == '\u2028' || r == '\u2029':
+			return ' '
+		case unicode.IsControl(r) || (r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r)):
+			return -1
+		default:
+			return r
+		}
+	}, s)
+}
+
+// Name is a user's text as it goes into a CSV file.
+func Name(s string) string { return Defuse(StripControls(s)) }
+
+// DefuseJSON is Defuse for a compact list or object. A semicolon can only be inside a string, where JSON's own escape loses nothing.
 func DefuseJSON(s string) string { return strings.ReplaceAll(s, ";", `\u003b`) }
