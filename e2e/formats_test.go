@@ -51,6 +51,18 @@ func TestWhatEarlierReleasesStoredOpensWhole(t *testing.T) {
 			assert.Equal(t, string(frozen), s.cli(t, "statement", "2026-10", "--format", string(format)), name)
 		}
 		assert.Regexp(t, `corrects 2026-10 usage +a .* 2,000 +0 +1,000 `, s.cli(t, "statement", "2026-11"), name)
+
+		first := make(map[export.Format]string)
+		for _, format := range export.Formats {
+			first[format] = s.cli(t, "statement", "2026-10", "--format", string(format))
+		}
+		s.cli(t, "reopen", "2026-10", "--reason", "late usage")
+		assert.Contains(t, s.cli(t, "close", "2026-10", "--force", "a sample", "--by", "ann"), "closed at EUR 7000.00, by ann. Revision 2.", name)
+		for format, frozen := range first {
+			assert.Equal(t, frozen, s.cli(t, "statement", "2026-10", "--format", string(format), "--revision", "1"), name)
+		}
+		assert.NotContains(t, s.cli(t, "statement", "2026-11"), "corrects 2026-10", name)
+		assert.Regexp(t, `(?s)invoice .*close .*finance.*reopen .*close .*ann`, s.cli(t, "audit"), name)
 	}
 }
 

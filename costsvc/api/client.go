@@ -54,7 +54,20 @@ func (c *Client) Suggestions(ctx context.Context, days int) (*Suggestions, error
 
 // Statement returns a month's statement, or one team's when team is not "".
 func (c *Client) Statement(ctx context.Context, month statement.Month, team string) (*statement.Statement, error) {
-	return call[statement.Statement](ctx, c, http.MethodGet, statementsRoute+"/"+month.String(), url.Values{"team": {team}})
+	return c.StatementRevision(ctx, month, 0, team)
+}
+
+// StatementRevision is Statement for the month as one of its closings left it, or as it is now for revision 0.
+func (c *Client) StatementRevision(ctx context.Context, month statement.Month, revision int, team string) (*statement.Statement, error) {
+	return call[statement.Statement](ctx, c, http.MethodGet, statementsRoute+"/"+month.String(), statementQuery(revision, team, export.JSON))
+}
+
+func statementQuery(revision int, team string, format export.Format) url.Values {
+	query := url.Values{"team": {team}, "format": {string(format)}}
+	if revision != 0 {
+		query.Set("revision", strconv.Itoa(revision))
+	}
+	return query
 }
 
 // Export returns a statement as a file.
@@ -103,13 +116,9 @@ func (c *Client) Reopen(ctx context.Context, month statement.Month, by, reason s
 	return call[Reopened](ctx, c, http.MethodPost, statementsRoute+"/"+month.String()+"/reopen", url.Values{"by": {by}, "reason": {reason}})
 }
 
-// ExportRevision is Export for the month as one of its closings left it, or as it is now for revision 0.
+// ExportRevision is StatementRevision as a file.
 func (c *Client) ExportRevision(ctx context.Context, month statement.Month, revision int, team string, format export.Format) ([]byte, error) {
-	query := url.Values{"team": {team}, "format": {string(format)}}
-	if revision != 0 {
-		query.Set("revision", strconv.Itoa(revision))
-	}
-	return c.Do(ctx, http.MethodGet, statementsRoute+"/"+month.String(), query)
+	return c.Do(ctx, http.MethodGet, statementsRoute+"/"+month.String(), statementQuery(revision, team, format))
 }
 
 // Audit returns the audit trail of a month, or of all when month is "".

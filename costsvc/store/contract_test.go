@@ -89,6 +89,7 @@ func runContract(t *testing.T, k kind) {
 		"observed time":            observedTimeIsMarkedOrUsed,
 		"recording while settling": settlingWhileOthersRecordLosesNothing,
 		"statements":               aMonthIsClosedOnce,
+		"the books":                allThatWasBookedEqualsAllThatWasBilled,
 		"engine intervals":         intervalsAreReplacedAndCompacted,
 		"cursors and alerts":       cursorsAndAlertsOutliveTheProcess,
 		"leases":                   aLeaseHasOneHolder,

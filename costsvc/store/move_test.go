@@ -104,6 +104,10 @@ func (m *migration) withHistory() *migration {
 	}
 	_, err := books.Close(ctx, october, "finance", "a test")
 	require.NoError(m, err)
+	_, err = books.Reopen(ctx, october, "finance", "a test")
+	require.NoError(m, err)
+	_, err = books.Close(ctx, october, "finance", "again")
+	require.NoError(m, err)
 	record(m, m.ledger, ledgertest.Call("late", monthEnd.Add(-time.Hour)))
 	for _, call := range calls[:4] {
 		require.NoError(m, m.ledger.Record(ctx, []*sighting.Sighting{ledgertest.Engine(call), ledgertest.Call("unsettled", time.Unix(0, call.End))}))
@@ -154,6 +158,8 @@ type contents struct {
 	requests         []*match.Request
 	totals           ledger.Totals
 	pruned, logsRead time.Time
+	audit            []statement.Event
+	firstRevision    []byte
 }
 
 func (m *migration) contents(s store.Store) (c contents) {
@@ -166,6 +172,10 @@ func (m *migration) contents(s store.Store) (c contents) {
 		c.statements = append(c.statements, files)
 	}
 	var err error
+	c.audit, err = m.books(s).Audit(m.Context(), october, october+1)
+	require.NoError(m, err)
+	c.firstRevision, err = s.RevisionFile(m.Context(), october, 1, "csv")
+	require.NoError(m, err)
 	c.pruned, err = s.Pruned(m.Context())
 	require.NoError(m, err)
 	c.logsRead, err = s.SpendLogsRead(m.Context())

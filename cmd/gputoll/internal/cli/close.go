@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/statement"
 )
 
@@ -26,7 +27,7 @@ func (g *globals) closeCommand() *cobra.Command {
 	var yes, dryRun bool
 	cmd := &cobra.Command{
 		Use: "close MONTH", Short: "Freeze a finished month", Args: cobra.ExactArgs(1),
-		Long: "Show a preview of a finished month and freeze it. This cannot be undone: later changes become corrections.\nAt a terminal it asks first.",
+		Long: "Show a preview of a finished month and freeze it. Later changes become corrections, unless it is reopened.\nAt a terminal it asks first.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			month, client, err := g.monthAndClient(args[0])
 			if err != nil {
@@ -43,7 +44,7 @@ func (g *globals) closeCommand() *cobra.Command {
 				if err := mayClose(s, force); err != nil || dryRun {
 					return err
 				}
-				if !yes && isTerminal(cmd.InOrStdin()) && !confirm(cmd, fmt.Sprintf("Close %s for good?", month)) {
+				if !yes && isTerminal(cmd.InOrStdin()) && !confirm(cmd, fmt.Sprintf("Close %s?", month)) {
 					return errors.New("the month stays open")
 				}
 			}
@@ -53,7 +54,8 @@ func (g *globals) closeCommand() *cobra.Command {
 				}
 			}
 			return show(g, cmd, s, func(out io.Writer, s *statement.Statement) error {
-				_, err := fmt.Fprintf(out, "%s is closed at %s %s, by %s. Checksum: %s\n", s.Month, s.Currency, s.Total, printable(s.Closing.By), s.Closing.Checksum)
+				_, err := fmt.Fprintf(out, "%s is closed at %s %s, by %s. Revision %d. Checksum: %s\n",
+					s.Month, s.Currency, s.Total, printable(s.Closing.By), s.RevisionNumber(), s.Closing.Checksum)
 				return err
 			})
 		},
@@ -94,27 +96,34 @@ func confirm(cmd *cobra.Command, question string) bool {
 	return answer == "y" || answer == "yes"
 }
 
-func (g *globals) billCommand() *cobra.Command {
-	var by string
+func addReasonFlag(cmd *cobra.Command, reason *string) {
+	cmd.Flags().StringVar(reason, "reason", "", "why, for the audit trail (required)")
+	_ = cmd.MarkFlagRequired("reason") // fails only for a flag that does not exist
+}
+
+func (g *globals) reopenCommand() *cobra.Command {
+	var by, reason string
 	cmd := &cobra.Command{
-		Use: "bill MONTH POOL AMOUNT", Short: "Record a pool's real invoice, which replaces its computed cost", Args: cobra.ExactArgs(3),
-		Example: "  gputoll bill 2026-10 h100 7312.40",
+		Use: "reopen MONTH", Short: "Reopen a closed month, and keep the revision that it had", Args: cobra.ExactArgs(1),
+		Long: "Reopen a closed month. It then follows today's configuration, and closing it makes the next revision.\n" +
+			"What later months have booked for it stays there, and is taken back in its own corrections.",
+		Example: `  gputoll reopen 2026-10 --reason "search was in the wrong cost centre"`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			month, client, err := g.monthAndClient(args[0])
 			if err != nil {
 				return err
 			}
-			invoice, err := client.Bill(cmd.Context(), month, args[1], args[2], by)
+			reopened, err := client.Reopen(cmd.Context(), month, by, reason)
 			if err != nil {
 				return err
 			}
-			return show(g, cmd, invoice, func(out io.Writer, invoice *statement.Invoice) error {
-				_, err := fmt.Fprintf(out, "Recorded %s for pool %s in %s. If that month is closed, the difference stands as a correction in the next open one.\n",
-					invoice.Amount, invoice.Pool, invoice.Month)
+			return show(g, cmd, reopened, func(out io.Writer, r *api.Reopened) error {
+				_, err := fmt.Fprintf(out, "%s is open again. Revision %d, of %s %s, is kept: gputoll statement %[1]s --revision %[2]d\n", r.Month, r.Revision, r.Currency, r.Amount)
 				return err
 			})
 		},
 	}
 	addByFlag(cmd, &by)
+	addReasonFlag(cmd, &reason)
 	return cmd
 }

@@ -14,6 +14,7 @@ import (
 
 func (g *globals) statementCommand() *cobra.Command {
 	var team, formatName, output string
+	var revision int
 	cmd := &cobra.Command{
 		Use: "statement MONTH", Short: "Show or export a month's statement", Args: cobra.ExactArgs(1),
 		Example: "  gputoll statement 2026-10\n  gputoll statement 2026-10 --team team-search --format xlsx --output search.xlsx",
@@ -29,7 +30,7 @@ func (g *globals) statementCommand() *cobra.Command {
 				if output != "" {
 					return errors.New("--output needs --format")
 				}
-				s, err := client.Statement(cmd.Context(), month, team)
+				s, err := client.StatementRevision(cmd.Context(), month, revision, team)
 				if err != nil {
 					return err
 				}
@@ -42,7 +43,7 @@ func (g *globals) statementCommand() *cobra.Command {
 			if format == export.XLSX && output == "" && isTerminal(cmd.OutOrStdout()) {
 				return errors.New("a workbook cannot be shown here: name a file with --output")
 			}
-			data, err := client.Export(cmd.Context(), month, team, format)
+			data, err := client.ExportRevision(cmd.Context(), month, revision, team, format)
 			if err != nil {
 				return err
 			}
@@ -55,6 +56,7 @@ func (g *globals) statementCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&team, "team", "", "one team's statement, by its id or alias")
 	cmd.Flags().StringVar(&formatName, "format", "", "export as csv, csv-eu, xlsx, json or focus")
+	cmd.Flags().IntVar(&revision, "revision", 0, "the month as that closing left it, from 1")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write the export to this `file`")
 	return cmd
 }
