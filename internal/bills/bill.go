@@ -56,6 +56,8 @@ type (
 type chargeSum struct {
 	Charge
 	gpuSeconds decimal.Decimal
+	// withoutHours is the first row that costs something and leaves its column of hours empty.
+	withoutHours string
 }
 
 // tally holds the sums of the rows so far.
@@ -68,14 +70,16 @@ type tally struct {
 	charges   map[chargeKey]*chargeSum
 	omissions map[omissionKey]*Omission
 	// through is where each month's usage ends.
-	through                        map[string]time.Time
-	remarks, uncounted, notUnicode examples
+	through map[string]time.Time
+	// uncounted is the cost of the hours with an unknown number of GPUs, by SKU.
+	uncounted           map[string]decimal.Decimal
+	remarks, notUnicode examples
 }
 
 func newTally(severalFiles bool) *tally {
 	return &tally{
 		severalFiles: severalFiles, billed: make(map[string]decimal.Decimal), through: make(map[string]time.Time),
-		charges: make(map[chargeKey]*chargeSum), omissions: make(map[omissionKey]*Omission),
+		charges: make(map[chargeKey]*chargeSum), omissions: make(map[omissionKey]*Omission), uncounted: make(map[string]decimal.Decimal),
 	}
 }
 
@@ -116,8 +120,14 @@ func (t *tally) omit(key omissionKey, amount decimal.Decimal, r tabular.Row) {
 	sum.Amount, sum.Rows = sum.Amount.Add(amount), sum.Rows+1
 }
 
+func (t *tally) leaveUncounted(sku string, cost decimal.Decimal) {
+	if sum, known := t.uncounted[sku]; known || len(t.uncounted) < maxOmissions {
+		t.uncounted[sku] = sum.Add(cost)
+	}
+}
+
 func (t *tally) bill() (*Bill, error) {
-	b := &Bill{Rows: t.rows, Billed: t.billed, Charges: []Charge{}, LeftOut: []Omission{}, Notes: t.notes()}
+	b := &Bill{Rows: t.rows, Billed: t.billed, Charges: []Charge{}, LeftOut: []Omission{}}
 	for _, sum := range t.charges {
 		sum.Amount = sum.Amount.Round(2)
 		if hours := sum.gpuSeconds.DivRound(secondsPerHour, 4); hours.IsPositive() {
@@ -138,23 +148,33 @@ func (t *tally) bill() (*Bill, error) {
 	slices.SortFunc(b.LeftOut, func(a, b Omission) int {
 		return cmp.Or(b.Amount.Abs().Cmp(a.Amount.Abs()), cmp.Compare(a.Month, b.Month), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.What, b.What), cmp.Compare(a.Currency, b.Currency))
 	})
+	b.Notes = t.notes(b.Charges)
 	return b, nil
 }
 
-func (t *tally) notes() []string {
+func (t *tally) notes(charges []Charge) []string {
 	notes := []string{}
-	for _, month := range slices.Sorted(maps.Keys(t.through)) {
-		start, _ := time.Parse(monthLayout, month)
-		if through := t.through[month]; through.Before(start.AddDate(0, 1, -1)) {
+	var uncounted, withoutHours examples
+	for i, c := range charges {
+		start, _ := time.Parse(monthLayout, c.Month)
+		if through, known := t.through[c.Month]; known && through.Before(start.AddDate(0, 1, -1)) && (i == 0 || charges[i-1].Month != c.Month) {
 			notes = append(notes, fmt.Sprintf("The usage of %s ends on %s. An invoice is the whole month's cost: if more follows, import the full export again.",
-				month, through.UTC().Format(time.DateOnly)))
+				c.Month, through.UTC().Format(time.DateOnly)))
 		}
+		if row := t.charges[chargeKey{c.Month, c.Pool}].withoutHours; row != "" && c.GPUHours != nil {
+			withoutHours.add(row)
+		}
+	}
+	dearestFirst := func(a, b string) int { return cmp.Or(t.uncounted[b].Cmp(t.uncounted[a]), cmp.Compare(a, b)) }
+	for _, sku := range slices.SortedFunc(maps.Keys(t.uncounted), dearestFirst) {
+		uncounted.add(sku)
 	}
 	for _, note := range []struct {
 		examples
 		format string
 	}{
-		{t.uncounted, "These hours are not among the GPU-hours, because nothing says how many GPUs they had: %s. Add them to bills.gpus, with 0 for what has none."},
+		{withoutHours, "These rows have a cost and no hours, so their pool's GPU-hours may be too few: %s."},
+		{uncounted, "These hours are not among the GPU-hours, because nothing says how many GPUs they had: %s. Add them to bills.gpus, with 0 for what has none."},
 		{t.remarks, "Passed over as totals or remarks: %s."},
 		{t.notUnicode, "Not UTF-8, and read as Windows-1252: %s. If names with accents do not match, use --encoding or bills.encoding."},
 	} {

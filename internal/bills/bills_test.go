@@ -155,6 +155,15 @@ func TestWhatAFileLacksCanBeGiven(t *testing.T) {
 		summary(t, Options{Config: Config{PoolTag: "gpu"}}, "Month,Resource,Tags,Amount\n2026-10,node,env=prod;gpu=spot,5\n2026-10,db,,1\n"))
 }
 
+func TestHoursThatAreUnknownAreNamed(t *testing.T) {
+	b, err := read(Options{}, "Month,Pool,Amount,Hours,GPUs,SKU\n2026-10,spot,9,2,8,\n2026-10,spot,-1,,,\n2026-10,spot,5,,,\n2026-10,spot,1,1,,cheap\n2026-10,spot,7,1,,dear\n")
+	require.NoError(t, err)
+	assert.Equal(t, "16", b.Charges[0].GPUHours.String())
+	require.Len(t, b.Notes, 2)
+	assert.Contains(t, b.Notes[0], "may be too few: row 4.")
+	assert.Contains(t, b.Notes[1], `they had: "dear", "cheap". Add`)
+}
+
 func TestRefusalsNameTheRowAndTheCause(t *testing.T) {
 	const header = "Month,Pool,Amount,Currency\n2026-09,h100,1,EUR\n"
 	packed := gzipped(aws)

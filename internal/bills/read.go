@@ -160,7 +160,9 @@ func (t *tally) readRow(s *sheet, r tabular.Row) error {
 	case seconds != nil:
 		sum.gpuSeconds = sum.gpuSeconds.Add(*seconds)
 	case uncounted:
-		t.uncounted.add(fmt.Sprintf("%.100q", cmp.Or(s.sku(r), pool)))
+		t.leaveUncounted(fmt.Sprintf("%.100q", cmp.Or(s.sku(r), pool)), cost.Value)
+	case sum.withoutHours == "" && cost.Value.IsPositive() && max(s.gpuHours, s.hours) >= 0 && text(r, s.gpuHours)+text(r, s.hours) == "":
+		sum.withoutHours = t.place(r)
 	}
 	return err
 }
