@@ -1,6 +1,7 @@
 package tabular
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -71,11 +72,11 @@ type workbook struct {
 
 // rows returns the rows that are not blank, as they are shown, but with dates year first and unformatted numbers in full.
 func (w workbook) rows(sheet string) (rows []Row, err error) {
-	shown, err := w.GetRows(sheet)
+	shown, err := w.texts(sheet, excelize.Options{})
 	if err != nil {
 		return nil, err
 	}
-	stored, err := w.GetRows(sheet, excelize.Options{RawCellValue: true})
+	stored, err := w.texts(sheet, excelize.Options{RawCellValue: true})
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +97,28 @@ func (w workbook) rows(sheet string) (rows []Row, err error) {
 		}
 	}
 	return rows, nil
+}
+
+// maxCells counts the empty cells left of a value too, which cost memory and take no room in the file.
+const maxCells = 2_000_000
+
+func (w workbook) texts(sheet string, options excelize.Options) (texts [][]string, err error) {
+	rows, err := w.Rows(sheet)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for cells := 0; rows.Next(); {
+		row, err := rows.Columns(options)
+		if err != nil {
+			return nil, err
+		}
+		if cells += max(len(row), 1); cells > maxCells {
+			return nil, errors.New("it spans more than the limit of 2 million cells: save it as CSV")
+		}
+		texts = append(texts, row)
+	}
+	return texts, rows.Error()
 }
 
 func (w workbook) readNumber(sheet string, r Row, column int, value float64) error {
