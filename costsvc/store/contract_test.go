@@ -75,6 +75,7 @@ func runContract(t *testing.T, k kind) {
 		"lists of tags":            aRequestCountsOnceUnderItsListOfTags,
 		"a scope":                  aScopeHoldsByIDInTotalsAndRequests,
 		"a plan":                   aPlanAddsUpHoursAndLosses,
+		"renaming":                 theLastNameWinsHoweverSoonItCame,
 		"recurring ids":            orderDoesNotMatterWhenIDsRecur,
 		"replicas at once":         replicasThatSettleAtOnceWriteTheSameRows,
 		"work for a recurring id":  oneMoreRequestReadsLittleWhateverItsID,
