@@ -78,10 +78,12 @@ func allThatWasBookedEqualsAllThatWasBilled(t *testing.T, k kind) {
 			}
 			b.start()
 			defer func() { require.NoError(t, b.store.Close()) }()
-			steps := []func(statement.Month){b.use, b.use, b.invoice, b.invoice, b.withdraw, b.adjust, b.unadjust, b.close, b.close, b.close, b.reopen, b.reopen, b.observe, b.restart}
-			for range 40 {
+			steps := []func(statement.Month){b.use, b.use, b.invoice, b.invoice, b.withdraw, b.adjust, b.unadjust, b.close, b.correct, b.reopen, b.reopen, b.reopen, b.observe, b.restart}
+			for i := range 40 {
 				steps[b.random.IntN(len(steps))](firstBilled + statement.Month(b.random.IntN(billedMonths)))
-				b.check()
+				if b.cfg.Storage.IsEmbedded() || i%10 == 9 { // on the servers a check takes dozens of round trips
+					b.check()
+				}
 			}
 			for month := range statement.Month(billedMonths + 1) {
 				b.close(firstBilled + month)
@@ -210,6 +212,14 @@ func (b *bookkeeper) close(month statement.Month) {
 		require.NoError(b, err)
 	}
 	require.Equal(b, b.revisions[month], s.Revision)
+}
+
+// correct leaves a closed month with corrections in the next, closed one. Single steps seldom get there.
+func (b *bookkeeper) correct(month statement.Month) {
+	month = min(month, firstBilled+billedMonths-2)
+	b.close(month)
+	pick(b.random, b.use, b.invoice, b.adjust)(month)
+	b.close(month + 1)
 }
 
 func (b *bookkeeper) reopen(month statement.Month) {

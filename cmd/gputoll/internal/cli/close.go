@@ -71,6 +71,13 @@ func writePreview(out io.Writer, s *statement.Statement) error {
 	r := &report{out: out}
 	writeSummary(r, s)
 	r.table("Pools", poolsTable(s))
+	var unobserved []string
+	for _, pool := range s.Pools {
+		if pool.Invoice != nil && pool.UnmeteredHours.IsPositive() {
+			unobserved = append(unobserved, fmt.Sprintf("Pool %s has %s hours that gputoll did not observe. Its invoice gives its cost, but usage may be missing.", pool.Name, pool.UnmeteredHours))
+		}
+	}
+	r.list("Worth a look", unobserved)
 	writeBlockers(r, "Not ready to close", s.Blockers)
 	r.line("")
 	return r.err

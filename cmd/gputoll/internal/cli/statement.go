@@ -55,7 +55,7 @@ func (g *globals) statementCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&team, "team", "", "one team's statement, by its id or alias")
-	cmd.Flags().StringVar(&formatName, "format", "", "export as csv, csv-eu, xlsx, json or focus")
+	cmd.Flags().StringVar(&formatName, "format", "", "export as csv, csv-eu, xlsx, json, focus or journal")
 	cmd.Flags().IntVar(&revision, "revision", 0, "the month as that closing left it, from 1")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write the export to this `file`")
 	return cmd
