@@ -98,6 +98,8 @@ func (s *stack) recordRivals(t *testing.T, end time.Time) {
 	}
 	call(1, "rival", "rival-renamed", "mine", "m", rivalTokens) // in our trace, and under our id as its alias
 	call(4, "rival", "", "", "m", rivalTokens)
+	// Our key was renamed, and then handed to the others, who named it again.
+	all[0].Caller.KeyAlias, all[len(all)-2].Caller.Key = "mine-old", "mine-key"
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.client.URL+sighting.Route, bytes.NewReader(sighting.EncodeBatch(all)))
 	require.NoError(t, err)
 	request.Header = http.Header{"Authorization": {"Bearer ingest"}, "Content-Type": {sighting.ContentType}}

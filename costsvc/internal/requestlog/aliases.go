@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/gputoll/gputoll/internal/transport/auth"
 )
 
 // Aliases finds the name that each team, or each key, had last. Totals have no order, so those
@@ -12,6 +14,8 @@ import (
 type Aliases struct {
 	names   map[string]string
 	renamed map[string]bool
+	// scope keeps out the name that a key was given after it went to another team.
+	scope *auth.Scope
 }
 
 // Note records that an id went by a name.
@@ -73,7 +77,7 @@ func (a *Aliases) readLatest(ctx context.Context, log *Log, field *Field, source
 	var id, alias string
 	var at int64
 	keys := column(field.Column) + ", " + column(field.alias)
-	query := union(sources, "SELECT "+keys+", "+fmt.Sprintf(log.sql.Int, "max(r.ended_ns)"), "GROUP BY "+keys)
+	query := union(sources, "SELECT "+keys+", "+fmt.Sprintf(log.sql.Int, "max(r.ended_ns)"), "WHERE "+allOf(log.sql.scopeConditions(a.scope))+" GROUP BY "+keys)
 	err = log.Query(ctx, query, []any{&id, &alias, &at}, func() error {
 		switch l := lasts[id]; {
 		case l == nil || alias == "" || at < l.at:

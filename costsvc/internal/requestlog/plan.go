@@ -144,11 +144,16 @@ func across(periods []period, each func(period) string) string {
 	return "CASE" + cases.String() + " ELSE " + last + " END"
 }
 
+func (d *Dialect) scopeConditions(scope *auth.Scope) []string {
+	if scope == nil || scope.All {
+		return nil
+	}
+	return []string{anyOf([]string{d.isIn(column("team"), scope.Teams), d.isIn(column("organization"), scope.Organizations)})}
+}
+
 // filterConditions hold of a row. Where two engines served a request, that is one's part.
 func (p *plan) filterConditions(periods []period) (all []string) {
-	if p.Scope != nil && !p.Scope.All {
-		all = append(all, anyOf([]string{p.sql.isIn(column("team"), p.Scope.Teams), p.sql.isIn(column("organization"), p.Scope.Organizations)}))
-	}
+	all = p.sql.scopeConditions(p.Scope)
 	for i, d := range p.filters {
 		all = append(all, across(periods, func(in period) string {
 			var alternatives []string

@@ -222,6 +222,7 @@ func (g *grouping) addPeriod(ctx context.Context, in period) error {
 // addAliases gives all rows of a team or key the name that it had last.
 func (g *grouping) addAliases(ctx context.Context) error {
 	for i, d := range g.groups {
+		g.aliases[i].scope = g.Scope
 		latest, err := g.aliases[i].Latest(ctx, g.log, d.name, g.Span)
 		if err != nil {
 			return err
