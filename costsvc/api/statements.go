@@ -104,6 +104,9 @@ func (s *Server) statementAsked(r *http.Request, month statement.Month) (*statem
 }
 
 func (s *Server) writeStatement(w http.ResponseWriter, r *http.Request, whole *statement.Statement, team string, format export.Format) error {
+	if format == export.Journal {
+		whole = s.Books.ForJournal(whole)
+	}
 	part, err := visiblePart(r.Context(), whole, team)
 	if err != nil {
 		return err
