@@ -45,11 +45,21 @@ func TestAControllerClosesAMonth(t *testing.T) {
 	}
 	assert.Equal(t, []string{spantest.TraceID(1).String(), spantest.TraceID(2).String(), spantest.TraceID(3).String()}, traces)
 
+	blockers := func() (reasons []statement.Reason) {
+		open, err := s.client.Statement(t.Context(), statement.MonthOf(spantest.Epoch), "")
+		require.NoError(t, err)
+		for _, blocker := range open.Blockers {
+			reasons = append(reasons, blocker.Reason)
+		}
+		return reasons
+	}
+	assert.Equal(t, []statement.Reason{statement.ReasonUnmapped, statement.ReasonUnmetered}, blockers())
 	s.cli(t, "bill", "2026-10", "main", "7000.00")
+	assert.Equal(t, []statement.Reason{statement.ReasonUnmapped}, blockers(), "an invoiced pool needs no observed hours")
 	refusal, err := gputoll(t, "close", "2026-10", "--config", s.configFile)
 	require.Error(t, err)
-	assert.Contains(t, refusal, "no cost centre")
-	assert.Contains(t, refusal, "744 hours that gputoll did not observe")
+	assert.Regexp(t, `Not ready to close\n- .*no cost centre`, refusal)
+	assert.Regexp(t, `Worth a look\n- Pool main has \d+ hours that gputoll did not observe`, refusal)
 	assert.Equal(t, http.StatusConflict, statusOf(t, "POST /api/v1/statements/2026-10/close", s.client.URL, ""))
 	assert.Contains(t, s.cli(t, "close", "2026-10", "--force", "first month", "--by", "finance"), "2026-10 is closed at EUR 7000.00, by finance")
 

@@ -118,6 +118,9 @@ func testUpgrade(t *testing.T, old, storage string) {
 	s.startProgram(t, old)
 	ids := []string{late.ResponseID, late.Trace.String()}
 	want := s.keptAnswers(t, prunedBefore, ids...)
+	for question, answer := range want { // the one intended difference: links now name the Langfuse project
+		want[question] = strings.ReplaceAll(answer, s.langfuse.URL+"/trace/", s.langfuse.URL+"/project/"+projectID+"/traces/")
+	}
 	require.Contains(t, want["/api/v1/statements/2026-11?"], `"correction"`)
 	require.Greater(t, strings.Count(want["/api/v1/requests?from="+prunedBefore+"&limit=10000"], `"span_id"`), 2000)
 	// Repeats that the old release acknowledges and does not live to settle.
