@@ -1,6 +1,7 @@
 package langfuseexporter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -69,6 +70,7 @@ func (d *destination) push(ctx context.Context, td ptrace.Traces) error {
 func (d *destination) send(ctx context.Context, spans []placed, td ptrace.Traces) answer {
 	began := time.Now()
 	answer := d.client.post(ctx, td)
+	answer.began = began
 	if answer.status != statusOK || len(spans) == 0 {
 		return answer
 	}
@@ -108,7 +110,11 @@ func (a *attempt) settle(ctx context.Context, spans []placed, answer answer, who
 	case answer.doubtful:
 		if _, again := a.suspects.lookUp(spans[0]); whole && !again {
 			// Most failures pass by themselves.
-			a.suspects.note(spans[0], time.Time{})
+			var f failures
+			if len(spans) == 1 {
+				f.first = answer.began
+			}
+			a.suspects.note(spans[0], f)
 			a.err = answer.err
 		} else if a.doubts++; !a.probed || a.doubts%probeEvery == 0 {
 			a.probe(ctx)
@@ -125,7 +131,8 @@ func (a *attempt) settle(ctx context.Context, spans []placed, answer answer, who
 		a.try(ctx, spans[:len(spans)/2])
 		a.try(ctx, spans[len(spans)/2:])
 	case answer.doubtful:
-		a.suspects.note(spans[0], time.Now())
+		f, _ := a.suspects.lookUp(spans[0])
+		a.suspects.note(spans[0], failures{first: cmp.Or(f.first, answer.began), last: time.Now()})
 		a.left = append(a.left, spans...)
 	case answer.status == statusTooLarge:
 		a.condemn(ctx, spans[0], reasonTooLarge, answer)
@@ -156,8 +163,8 @@ func (a *attempt) shrink(ctx context.Context, lone []placed, answer answer) answ
 func (a *attempt) retry(ctx context.Context, p placed) {
 	lone := []placed{p}
 	failed, _ := a.suspects.lookUp(p)
-	if !a.suspects.provenSince(failed) {
-		if time.Since(failed) < a.backOff.MaxInterval {
+	if !a.suspects.provenSince(failed.first) {
+		if time.Since(failed.last) < a.backOff.MaxInterval {
 			a.left = append(a.left, p)
 		} else {
 			a.try(ctx, lone)
@@ -172,7 +179,7 @@ func (a *attempt) retry(ctx context.Context, p placed) {
 		}
 		if a.probe(ctx); a.err != nil {
 			// Deliveries from before an outage prove nothing after it.
-			a.suspects.note(p, time.Now())
+			a.suspects.note(p, failures{first: time.Now(), last: time.Now()})
 		}
 	}
 	if a.err != nil {

@@ -60,6 +60,7 @@ type answer struct {
 	doubtful bool
 	// rejected counts the spans that a partial success left out.
 	rejected int64
+	began    time.Time
 }
 
 // client posts batches to one project.

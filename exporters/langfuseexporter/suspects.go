@@ -21,29 +21,36 @@ type spanKey struct {
 
 func keyOf(p placed) spanKey { return spanKey{p.span.TraceID(), p.span.SpanID()} }
 
+// failures is what is known of one span. Both times are zero if it has only led a batch that failed.
+type failures struct {
+	// first is when it first failed alone. Later failures leave it, or they would outdate a delivery that came between.
+	first time.Time
+	// last is when narrowing last ended at it.
+	last time.Time
+}
+
 // suspects is what one project's consumers know together about answers that could be an outage or a span's fault.
 type suspects struct {
-	mu sync.Mutex
-	// failed has the time at which a span last failed alone, or zero if it has only led a batch that failed.
-	failed map[spanKey]time.Time
+	mu     sync.Mutex
+	failed map[spanKey]failures
 	// proof is when the latest request that delivered spans began. doubt is the first setback since.
 	proof, doubt time.Time
 }
 
-func (s *suspects) note(p placed, at time.Time) {
+func (s *suspects) note(p placed, f failures) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.failed == nil || len(s.failed) >= maxSuspects {
-		s.failed = make(map[spanKey]time.Time)
+		s.failed = make(map[spanKey]failures)
 	}
-	s.failed[keyOf(p)] = at
+	s.failed[keyOf(p)] = f
 }
 
-func (s *suspects) lookUp(p placed) (failedAlone time.Time, known bool) {
+func (s *suspects) lookUp(p placed) (f failures, known bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	failedAlone, known = s.failed[keyOf(p)]
-	return failedAlone, known
+	f, known = s.failed[keyOf(p)]
+	return f, known
 }
 
 // separate takes out the spans that have failed alone, so that they do not spoil another batch.
@@ -54,7 +61,7 @@ func (s *suspects) separate(spans []placed) (others, lone []placed) {
 		return spans, nil
 	}
 	for _, p := range spans {
-		if s.failed[keyOf(p)].IsZero() {
+		if s.failed[keyOf(p)].last.IsZero() {
 			others = append(others, p)
 		} else {
 			lone = append(lone, p)
