@@ -47,6 +47,10 @@ var operations = append([]openapi.Operation{
 		Parameters: append([]costapi.Parameter{idParameter}, listParameters...), Answer: reflect.TypeFor[Requests](), Files: []string{"text/csv"},
 	},
 	{
+		Route: "GET " + costapi.WhyRoute, ID: "getWhy", Token: string(scopeRead), Scoped: openapi.Filtered, Summary: "What changed latency, failures and cost since the period before",
+		Parameters: whyParameters, Answer: reflect.TypeFor[costapi.Why](), Files: []string{"text/csv"},
+	},
+	{
 		Route: "GET " + ratesRoute, ID: "getRates", Token: string(scopeRead), Scoped: openapi.Filtered, Summary: "Each pool's rates", Answer: reflect.TypeFor[Rates](),
 		Parameters: []costapi.Parameter{{Name: "at", Description: "a date or RFC 3339 time (default: now)"}},
 	},

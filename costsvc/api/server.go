@@ -77,6 +77,7 @@ func (s *Server) routes() []route {
 	add("GET "+ratesRoute, scopeRead, s.repriced(s.getRates))
 	add("GET "+costapi.FitsRoute, scopeRead, s.repriced(s.getFits))
 	add("GET "+costapi.UsageRoute, scopeRead, s.repriced(s.getUsage))
+	add("GET "+costapi.WhyRoute, scopeRead, s.repriced(s.getWhy))
 	add("GET "+costapi.PlanRoute, scopeRead, s.repriced(s.getPlan))
 	add("GET "+costapi.RequestsRoute, scopeRead, s.repriced(s.getRequests))
 	add("GET "+suggestionsRoute, scopeRead, s.getSuggestions)

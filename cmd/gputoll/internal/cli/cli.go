@@ -49,7 +49,7 @@ func NewCommand() *cobra.Command {
 	)
 	root.AddCommand(g.setupCommands()...)
 	root.AddCommand(g.importCommand(), g.alertsCommand(), g.backupCommand(), g.migrateCommand(), g.deadLettersCommand())
-	root.AddCommand(g.rederiveCommand(), g.forgetCommand(), g.planCommand(), g.showbackCommand())
+	root.AddCommand(g.rederiveCommand(), g.forgetCommand(), g.planCommand(), g.whyCommand(), g.showbackCommand())
 	root.AddCommand(g.reopenCommand(), g.adjustCommand(), g.auditCommand())
 	return root
 }
