@@ -3,6 +3,7 @@ package fleet
 import (
 	"math"
 	"math/rand/v2"
+	"sort"
 )
 
 // Engine has the seconds of one step, and the limits of one replica.
@@ -20,8 +21,20 @@ func (e Engine) stepSeconds(sequences, prefill int, pairs float64, context int) 
 	return e.Step + compute - e.Overlap*min(e.Step, compute) + e.PrefillPair*pairs + e.ContextToken*float64(context)
 }
 
-// serve plays one replica, first come first served and with chunked prefill. It fills in the times and returns the last.
-func (e Engine) serve(waiting []*Request, noise *rand.Rand) (now float64) {
+// Conditions are what a replica runs under.
+type Conditions struct {
+	// Noise is nil for exact times.
+	Noise *rand.Rand
+	// Slowdown multiplies the time of the steps that begin at a moment. Nil means 1.
+	Slowdown func(now float64) float64
+	// Coarse plays each run of like decode steps as one, with one draw of noise, so that the work grows with the requests and not with their tokens.
+	Coarse bool
+}
+
+// Serve plays one replica, first come first served and with chunked prefill. It fills in the times and returns the last.
+// The requests are in the order of their arrival, and the slice is used up.
+func (e Engine) Serve(requests []*Request, under Conditions) (now float64) {
+	waiting := requests
 	var prefilling *Request
 	var done, held, decoding, context int
 	finishing := make(map[int][]*Request)
@@ -47,16 +60,40 @@ func (e Engine) serve(waiting []*Request, noise *rand.Rand) (now float64) {
 			}
 		}
 		seconds := e.stepSeconds(decoding+chunks, prefill, pairs, context)
-		if noise != nil {
-			seconds *= math.Exp(noise.NormFloat64() * e.Noise)
+		factor, steps := 1.0, 1
+		if under.Noise != nil {
+			factor = math.Exp(under.Noise.NormFloat64() * e.Noise)
 		}
-		now, context = now+seconds, context+decoding
+		if under.Slowdown != nil {
+			factor *= under.Slowdown(now)
+		}
+		if under.Coarse && chunks == 0 {
+			steps = math.MaxInt
+			for last := range finishing {
+				steps = min(steps, last-step+1)
+			}
+			if len(waiting) > 0 && waiting[0].Arrival > now {
+				steps = min(steps, int(math.Ceil((waiting[0].Arrival-now)/(seconds*factor))))
+			}
+			seconds = float64(steps) * e.stepSeconds(decoding, 0, 0, context+decoding*(steps-1)/2)
+		}
+		now, context, step = now+seconds*factor, context+decoding*steps, step+steps-1
 		for _, r := range ready {
 			r.FirstToken, decoding, context = now, decoding+1, context+r.Input+1
 			finishing[step+r.Output-1] = append(finishing[step+r.Output-1], r)
 		}
 		for _, r := range finishing[step] {
 			r.End, decoding, held, context = now, decoding-1, held-r.footprint(), context-r.Input-r.Output
+			if r.Next == nil {
+				continue
+			}
+			if next := r.Next(); next != nil {
+				// r has left a free place before the queue, so only the earlier arrivals move.
+				waiting = requests[len(requests)-len(waiting)-1:]
+				earlier := sort.Search(len(waiting)-1, func(i int) bool { return waiting[i+1].Arrival > next.Arrival })
+				copy(waiting, waiting[1:1+earlier])
+				waiting[earlier] = next
+			}
 		}
 		delete(finishing, step)
 	}

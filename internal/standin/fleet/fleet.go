@@ -30,12 +30,19 @@ type Team struct {
 // Length is a median and the sigma of its logarithm.
 type Length struct{ Median, Sigma float64 }
 
+// Draw returns a length within 2.5 sigmas.
+func (l Length) Draw(random *rand.Rand) int {
+	return int(l.Median * math.Exp(max(-2.5, min(2.5, random.NormFloat64()))*l.Sigma))
+}
+
 // Request has its times in seconds from the start. Input includes Cached.
 type Request struct {
 	Team                                string
 	Input, Cached, Output               int
 	Replica                             int
 	Arrival, Scheduled, FirstToken, End float64
+	// Next, if set, is called at the end. It returns the request that the same client sends after this one, or nil.
+	Next func() *Request
 }
 
 // footprint is its mean use of the KV cache, which stands in for growth and preemption.
@@ -44,21 +51,20 @@ func (r *Request) footprint() int { return r.Input + r.Output/2 }
 // Simulate returns the requests in the order of their arrival. Each team's load swings on a period of its own.
 func (p Profile) Simulate(seed uint64) (requests []*Request) {
 	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a simulation
-	draw := func(l Length) int { return int(l.Median * math.Exp(max(-2.5, min(2.5, random.NormFloat64()))*l.Sigma)) }
 	for _, name := range slices.Sorted(maps.Keys(p.Teams)) {
 		team, period, phase := p.Teams[name], 200+700*random.Float64(), 2*math.Pi*random.Float64()
 		for now := random.ExpFloat64() / (2 * team.PerSecond); now < p.Seconds; now += random.ExpFloat64() / (2 * team.PerSecond) {
 			if random.Float64() < 0.5+0.4*math.Sin(2*math.Pi*now/period+phase) {
-				cached := draw(team.Cached) / 16 * 16
+				cached := team.Cached.Draw(random) / 16 * 16
 				requests = append(requests, &Request{
-					Team: name, Arrival: now, Input: cached + max(1, draw(team.Fresh)), Cached: cached, Output: max(1, draw(team.Output)), Replica: random.IntN(p.Replicas),
+					Team: name, Arrival: now, Input: cached + max(1, team.Fresh.Draw(random)), Cached: cached, Output: max(1, team.Output.Draw(random)), Replica: random.IntN(p.Replicas),
 				})
 			}
 		}
 	}
 	slices.SortFunc(requests, func(a, b *Request) int { return cmp.Compare(a.Arrival, b.Arrival) })
 	for replica := range p.Replicas {
-		p.Engine.serve(slices.DeleteFunc(slices.Clone(requests), func(r *Request) bool { return r.Replica != replica }), random)
+		p.Engine.Serve(slices.DeleteFunc(slices.Clone(requests), func(r *Request) bool { return r.Replica != replica }), Conditions{Noise: random})
 	}
 	return requests
 }
@@ -74,7 +80,7 @@ func (p Profile) FairSeconds(requests []*Request) map[string]float64 {
 				own = append(own, &Request{Input: r.Input, Cached: r.Cached, Output: r.Output})
 			}
 		}
-		seconds[group] = p.Engine.serve(own, nil)
+		seconds[group] = p.Engine.Serve(own, Conditions{})
 	}
 	fair := make(map[string]float64)
 	for i, team := range teams {
