@@ -17,15 +17,13 @@ const (
 )
 
 var (
-	idParameter   = costapi.Parameter{Name: "id", Description: "a trace, LiteLLM trace, call or response id, or a traceparent. Only format applies beside it"}
+	idParameter   = costapi.Parameter{Name: "id", Description: "a trace, LiteLLM trace, call or response id, or a header line or link that holds one. Only format applies beside it"}
 	sortParameter = costapi.Parameter{Name: "sort", Description: "the measure to sort by, with - for descending (default: oldest first)", Choices: sortChoices()}
 
-	listParameters = slices.Concat(selectionParameters(), []costapi.Parameter{
-		sortParameter,
-		{Name: "limit", Kind: costapi.Integer, Description: "requests on a page (default: 100, or all in CSV)"},
-		{Name: "after", Description: "the next of the page before"},
-		formatParameter,
-	})
+	limitParameter = costapi.Parameter{Name: "limit", Kind: costapi.Integer, Description: "requests on a page (default: 100, or all in CSV)"}
+	afterParameter = costapi.Parameter{Name: "after", Description: "the next of the page before"}
+
+	listParameters = append(selectionParameters(), sortParameter, limitParameter, afterParameter, formatParameter)
 )
 
 func sortChoices() (choices []string) {
@@ -87,37 +85,44 @@ func (s *Server) listRequests(w http.ResponseWriter, r *http.Request, asCSV bool
 	if err != nil {
 		return err
 	}
-	answer := Requests{Requests: []Request{}, IgnoredParameters: ignore(w, r, listParameters)}
+	answer := Requests{IgnoredParameters: ignore(w, r, listParameters)}
 	if query.Selection, answer.Currency, err = s.selection(r); err != nil {
 		return err
 	}
-	ctx := r.Context()
-	log, err := s.Ledger.Log(ctx)
+	log, err := s.Ledger.Log(r.Context())
 	if err != nil {
 		return err
 	}
 	if asCSV {
-		return s.writeRequestsCSV(w, r, answer.Currency, func(visit func(Request) error) error {
-			return log.Requests(ctx, query, func(request *match.Request, _ requestlog.Position) error {
-				return visit(s.requestView(request, query.Timeline))
-			})
-		})
+		return s.writeListCSV(w, r, log, query, answer.Currency)
 	}
-	var last requestlog.Position
-	pageSize := query.Limit
-	query.Limit++ // one more shows that there is a next page
-	err = log.Requests(ctx, query, func(request *match.Request, position requestlog.Position) error {
-		if len(answer.Requests) == pageSize {
-			answer.Next = last.Token() + tokenSuffix(r)
-		} else {
-			answer.Requests, last = append(answer.Requests, s.requestView(request, query.Timeline)), position
-		}
-		return nil
-	})
-	if err != nil {
+	if answer.Requests, answer.Next, err = s.readPage(r, log, query); err != nil {
 		return err
 	}
 	return writeJSON(w, http.StatusOK, answer)
+}
+
+func (s *Server) writeListCSV(w http.ResponseWriter, r *http.Request, log *requestlog.Log, query requestlog.RequestsQuery, currency string) error {
+	return s.writeRequestsCSV(w, r, currency, func(visit func(Request) error) error {
+		return log.Requests(r.Context(), query, func(request *match.Request, _ requestlog.Position) error {
+			return visit(s.requestView(request, query.Timeline))
+		})
+	})
+}
+
+func (s *Server) readPage(r *http.Request, log *requestlog.Log, query requestlog.RequestsQuery) (page []Request, next string, err error) {
+	var last requestlog.Position
+	page, pageSize := []Request{}, query.Limit
+	query.Limit++ // one more shows that there is a next page
+	err = log.Requests(r.Context(), query, func(request *match.Request, position requestlog.Position) error {
+		if len(page) == pageSize {
+			next = last.Token() + tokenSuffix(r)
+		} else {
+			page, last = append(page, s.requestView(request, query.Timeline)), position
+		}
+		return nil
+	})
+	return page, next, err
 }
 
 // tokenSuffix ties a token to its sort. Under another it would skip requests in silence.

@@ -110,4 +110,4 @@ var operations = append([]openapi.Operation{
 		Route: "POST " + observedRoute, ID: "markObserved", Token: string(scopeIngest), Scoped: openapi.Refused, Summary: "Mark imported time as observed",
 		Parameters: []costapi.Parameter{required(fromParameter), required(toParameter)}, Answer: reflect.TypeFor[struct{}](),
 	},
-}, bookOperations...)
+}, slices.Concat(bookOperations, exploreOperations)...)

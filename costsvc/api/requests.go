@@ -7,6 +7,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"github.com/gputoll/gputoll/costsvc/internal/explore"
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/internal/timeline"
 	"github.com/gputoll/gputoll/costsvc/pricing"
@@ -81,6 +82,13 @@ type Request struct {
 	// KeptFor is why the sampling settings in force keep the request, and "" when only the rest of its trace could.
 	KeptFor string `json:"kept_for,omitempty"`
 
+	// FailedAttemptsSeconds passed before the attempt that succeeded, and is 0 without a retry. GatewaySeconds is what is left of the duration beside that and the engine's time.
+	FailedAttemptsSeconds *float64 `json:"failed_attempts_seconds"`
+	GatewaySeconds        *float64 `json:"gateway_seconds"`
+	// CallerFirstTokenSeconds counts from the start of the call, where FirstTokenSeconds counts from that of the engine's work.
+	CallerFirstTokenSeconds *float64    `json:"caller_first_token_seconds"`
+	Waste                   match.Waste `json:"waste,omitempty"`
+
 	// Labels are the further dimensions that it has, such as organization and replica. In JSON they stand beside the fields.
 	Labels map[string]string `json:"-"`
 }
@@ -124,8 +132,10 @@ func (s *Server) requestView(r *match.Request, prices requestlog.Timeline) Reque
 		PrefillSeconds: seconds(r.Timings.Prefill), DecodeSeconds: seconds(r.Timings.Decode),
 		Usage: r.Usage, Flag: r.Fault, InputTokens: r.Tokens.Input, CachedInputTokens: r.Tokens.Cached,
 		OutputTokens: r.Tokens.Output, ReasoningTokens: r.Tokens.Reasoning,
-		Labels: make(map[string]string),
+		Waste: r.Waste, Labels: make(map[string]string),
 	}
+	phases := explore.PhasesOf(r)
+	view.FailedAttemptsSeconds, view.GatewaySeconds, view.CallerFirstTokenSeconds = phases.FailedAttempts, phases.Gateway, phases.FirstToken
 	if view.Pricing, view.Cost = requestlog.CostOf(r, charge); view.Cost != nil {
 		view.GPUSeconds = charge.GPUSeconds
 	} else {

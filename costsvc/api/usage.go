@@ -8,6 +8,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"github.com/gputoll/gputoll/costsvc/internal/explore"
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/internal/transport/costapi"
@@ -145,16 +146,7 @@ func usageView(row *requestlog.Usage, query requestlog.UsageQuery) UsageRow {
 		*view.Label(ledger.Group(group)) = &row.Labels[i]
 	}
 	if query.Percentiles {
-		of := func(measure requestlog.Measure) (p50, p95, p99 *float64) {
-			if ranks := row.Percentiles[slices.Index(requestlog.Latencies, measure)]; len(ranks) > 0 {
-				return new(ranks[0].Seconds()), new(ranks[1].Seconds()), new(ranks[2].Seconds())
-			}
-			return nil, nil, nil
-		}
-		view.Percentiles = new(costapi.Percentiles)
-		view.DurationP50, view.DurationP95, view.DurationP99 = of(requestlog.Duration)
-		view.QueueP50, view.QueueP95, view.QueueP99 = of(requestlog.Queue)
-		view.FirstTokenP50, view.FirstTokenP95, view.FirstTokenP99 = of(requestlog.FirstToken)
+		view.Percentiles = new(explore.Percentiles(row.Percentiles))
 	}
 	return view
 }

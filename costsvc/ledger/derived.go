@@ -16,7 +16,7 @@ type Derived struct {
 	// Count is that of the rows: a request that two engines served has two.
 	Count    int
 	Requests Packed
-	// IDs are the hashes of all ids of the requests, in order.
+	// IDs are the hashes of all ids and sessions of the requests, in order.
 	IDs []IDHash
 	// Totals are at the finest grain.
 	Totals Totals
@@ -33,6 +33,9 @@ func Derive(bucket Bucket, requests []*match.Request) Derived {
 		d.Count += d.Totals.addRequest(request, ByKey)
 		for _, id := range request.IDs() {
 			d.IDs = append(d.IDs, requestlog.HashID(id))
+		}
+		if session := request.Caller.Session; session != "" {
+			d.IDs = append(d.IDs, requestlog.HashID(session))
 		}
 	}
 	slices.Sort(d.IDs)

@@ -3,9 +3,8 @@ package ledger
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 
+	"github.com/gputoll/gputoll/costsvc/internal/pastedid"
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
@@ -71,17 +70,13 @@ func (l *Ledger) List(ctx context.Context, page Page) (requests []*match.Request
 	return requests, next, err
 }
 
-// Find returns the requests with a trace, LiteLLM trace, call or response id, newest first.
+// Find returns the requests with a trace, LiteLLM trace, call or response id, newest first. The id may stand in a header line or a link.
 func (l *Ledger) Find(ctx context.Context, id string) ([]*match.Request, error) {
 	log, err := l.Log(ctx)
 	if err != nil {
 		return nil, err
 	}
-	id = strings.TrimSpace(id)
-	if parts := strings.Split(id, "-"); len(parts) == 4 && len(id) == len("00--0123456789abcdef-01")+32 && len(parts[1]) == 32 {
-		id = parts[1] // a whole traceparent header
-	}
-	for _, spelling := range slices.Compact([]string{sighting.Clip(id), strings.ToLower(sighting.Clip(id))}) {
+	for _, spelling := range pastedid.Candidates(id) {
 		if found, err := log.Find(ctx, spelling, MaxFound); len(found) > 0 || err != nil {
 			return found, err
 		}

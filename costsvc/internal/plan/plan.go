@@ -48,7 +48,7 @@ func Make(ctx context.Context, usage *ledger.Ledger, q Question) (*costapi.Plan,
 			hours[pool.Name] = hoursOf(pool, q.Within, gaps, q.Replicas[pool.Name])
 		}
 	}
-	err = q.read(ctx, log, q.Within, requestlog.BreakdownQuery{Hourly: true}, func(s sum) {
+	err = q.read(ctx, log, q.Within, requestlog.BreakdownQuery{Step: time.Hour}, func(s sum) {
 		own := hours[s.pool.Name]
 		if i := sort.Search(len(own), func(i int) bool { return own[i].To.After(s.from) }); i < len(own) && !own[i].From.After(s.from) {
 			own[i].add(s)
@@ -90,9 +90,9 @@ func (q Question) read(ctx context.Context, log *requestlog.Log, within ledger.R
 		return nil
 	}
 	query.Span, query.Timeline = requestlog.SpanOf(within.From, within.To), requestlog.Uniform(q.Tariff)
-	return log.Breakdown(ctx, query, func(row *requestlog.Row, from time.Time) {
-		if charge := q.Tariff.PriceUsage(row.Subject(), row.Counts.Billable(), from); q.covers(charge.Pool) {
-			visit(sum{row, from, q.Tariff.Pool(charge.Pool), charge})
+	return log.Breakdown(ctx, query, func(part requestlog.Part) {
+		if charge := q.Tariff.PriceUsage(part.Subject(), part.Counts.Billable(), part.From); q.covers(charge.Pool) {
+			visit(sum{part.Row, part.From, q.Tariff.Pool(charge.Pool), charge})
 		}
 	})
 }

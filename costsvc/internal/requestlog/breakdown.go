@@ -2,7 +2,9 @@ package requestlog
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -11,14 +13,35 @@ type BreakdownQuery struct {
 	Selection
 	// Columns are further ones to keep apart.
 	Columns []string
-	Hourly  bool
+	// Step keeps apart the steps of the local clock, unless it is 0. It divides a day.
+	Step time.Duration
+	// Group, unless "", is a dimension of which each of the Values is kept apart, and all others are taken together.
+	Group  string
+	Values []string
 }
 
-// Breakdown visits each sum with the first instant that it covers. No sum spans a change of price. The row is used again.
-func (l *Log) Breakdown(ctx context.Context, query BreakdownQuery, visit func(sum *Row, from time.Time)) error {
+// Part is one sum of a breakdown. It spans no change of price.
+type Part struct {
+	*Row
+	// From is the first instant that it covers.
+	From time.Time
+	// Value is its place among the query's Values, or their number for any other.
+	Value int
+	Basis *Basis
+}
+
+// Breakdown visits each sum. The row is used again.
+func (l *Log) Breakdown(ctx context.Context, query BreakdownQuery, visit func(Part)) error {
 	need, fields := needs{prices: true}, slices.Concat(SubjectFields, columns(query.Columns...))
-	if query.Hourly {
-		need.groups = []string{"hour"}
+	if query.Step > 0 {
+		need.derived = append(need.derived, stepOf(query.Step))
+	}
+	if query.Group != "" {
+		group, err := dimensionNamed(query.Group, (*dimension).isGroup)
+		if err != nil {
+			return err
+		}
+		need.derived = append(need.derived, group.among(query.Values))
 	}
 	var keys []string
 	for _, field := range fields {
@@ -31,21 +54,41 @@ func (l *Log) Breakdown(ctx context.Context, query BreakdownQuery, visit func(su
 	g := &grouping{plan: p, log: l, current: make([]groupValue, len(p.groups))}
 	var sum Row
 	for _, in := range p.periods {
-		sources := g.layout.cover(in.Span, func(table Table) bool { return g.usable(table, in) })
+		sources := g.sources(in)
 		if len(sources) == 0 {
 			continue
 		}
-		err := g.query(ctx, []period{in}, sources, keys, []string{List(`sum(r."%")`, Sums)}, Pointers(slices.Concat(fields, Sums), &sum), func() error {
-			from := in.From
-			if query.Hourly {
-				from = max(from, g.current[0].time)
+		err := g.query(ctx, []period{in}, sources, keys, []string{List(`sum(r."%")`, Sums)}, Pointers(slices.Concat(fields, Sums), &sum), func() (err error) {
+			part := Part{Row: &sum, From: in.start(), Basis: in.basis}
+			if query.Step > 0 {
+				part.From = time.Unix(0, max(in.From, g.current[0].time))
 			}
-			visit(&sum, time.Unix(0, from))
-			return nil
+			if query.Group != "" {
+				part.Value, err = strconv.Atoi(g.current[len(g.current)-1].text)
+			}
+			visit(part)
+			return err
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// among returns a dimension whose values are the places of d's in a list.
+func (d *dimension) among(values []string) *dimension {
+	folded := *d
+	folded.value = func(p *plan, in period) string {
+		other := fmt.Sprintf("'%d'", len(values))
+		if len(values) == 0 {
+			return other
+		}
+		sql := "CASE " + d.value(p, in)
+		for i, value := range values {
+			sql += fmt.Sprintf(" WHEN %s THEN '%d'", p.sql.Text(value), i)
+		}
+		return sql + " ELSE " + other + " END"
+	}
+	return &folded
 }

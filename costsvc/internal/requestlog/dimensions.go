@@ -70,16 +70,21 @@ var dimensions = append(fieldDimensions(), []*dimension{
 		},
 		label: func(value int64, _ *time.Location) string { return time.Unix(0, value).UTC().Format(time.DateOnly) },
 	},
-	{
-		name: "hour", step: time.Hour,
+	stepOf(time.Hour),
+}...)
+
+// stepOf returns the dimension of the times at which steps of the local clock begin.
+func stepOf(step time.Duration) *dimension {
+	return &dimension{
+		name: "hour", step: step,
 		value: func(p *plan, in period) string {
-			return fmt.Sprintf("r.ended_ns - (r.ended_ns + %d) %% %d", p.Timeline.offset(in), time.Hour)
+			return fmt.Sprintf("r.ended_ns - (r.ended_ns + %d) %% %d", p.Timeline.offset(in), step)
 		},
 		label: func(value int64, zone *time.Location) string {
 			return time.Unix(0, value).In(zone).Format(time.RFC3339)
 		},
-	},
-}...)
+	}
+}
 
 func fieldDimensions() (all []*dimension) {
 	for _, field := range Where(func(f *Field) bool { return f.Dimension }) {
@@ -106,6 +111,11 @@ func namesOf(test func(*dimension) bool) (names []string) {
 
 // GroupNames lists what usage can be grouped by.
 func GroupNames() []string { return namesOf((*dimension).isGroup) }
+
+// CategoryNames lists the groups that are also filters: all but those of time.
+func CategoryNames() []string {
+	return namesOf(func(d *dimension) bool { return d.isGroup() && d.isFilter() })
+}
 
 // FilterNames lists what usage and requests can be narrowed by.
 func FilterNames() []string { return namesOf((*dimension).isFilter) }

@@ -43,6 +43,8 @@ type Layout struct {
 	// Totals are ordered from the cheapest to read to the dearest.
 	Totals   []Table
 	Requests Table
+	// RequestsIn is Requests.Select for those that ended in some windows.
+	RequestsIn func(Span, Windows) string
 }
 
 // Backend is a store's side of the log.

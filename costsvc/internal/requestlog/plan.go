@@ -30,6 +30,8 @@ type Selection struct {
 	Timeline   Timeline
 	Filters    []Filter
 	Thresholds []Threshold
+	// ID, unless "", is a trace, LiteLLM trace, call or response id that they have.
+	ID string
 	// Scope, unless nil, holds whatever the filters say.
 	Scope *auth.Scope
 }
@@ -45,40 +47,67 @@ type plan struct {
 	periods []period
 	// subjects and payers are those that occur in the span, if the question needs them.
 	subjects, payers []*Row
+	// buckets, unless nil, hold all requests that can pass.
+	buckets []int64
 }
 
 // needs are what a question reads besides its selection.
 type needs struct {
 	groups []string
-	grain  Grain
-	prices bool
+	// derived are groups that have no name of their own.
+	derived []*dimension
+	grain   Grain
+	prices  bool
 }
 
-func (l *Log) plan(ctx context.Context, selection Selection, need needs) (p *plan, err error) {
-	p = &plan{Selection: selection, sql: l.sql, grain: need.grain}
-	var paid, timed bool
-	use := func(into *[]*dimension, name string, fits func(*dimension) bool) {
-		d, unknown := dimensionNamed(name, fits)
-		if unknown != nil {
-			err = unknown
-			return
-		}
-		*into, p.grain = append(*into, d), max(p.grain, d.grain)
-		need.prices, paid, timed = need.prices || d.priced, paid || d.paid, timed || d.step > 0
-	}
+// resolve looks up the dimensions of a question, and the grain that has them all.
+func resolve(selection Selection, need needs) (*plan, error) {
+	p := &plan{Selection: selection, grain: need.grain}
 	for _, filter := range p.Filters {
-		use(&p.filters, filter.Name, (*dimension).isFilter)
+		d, err := dimensionNamed(filter.Name, (*dimension).isFilter)
+		if err != nil {
+			return nil, err
+		}
+		p.filters = append(p.filters, d)
 	}
 	for _, name := range need.groups {
-		use(&p.groups, name, (*dimension).isGroup)
+		d, err := dimensionNamed(name, (*dimension).isGroup)
+		if err != nil {
+			return nil, err
+		}
+		p.groups = append(p.groups, d)
 	}
-	for _, threshold := range p.Thresholds {
-		p.grain, need.prices = ByRequest, need.prices || threshold.Measure == Cost
+	p.groups = append(p.groups, need.derived...)
+	for _, d := range slices.Concat(p.filters, p.groups) {
+		p.grain = max(p.grain, d.grain)
 	}
-	if err == nil {
-		p.layout, err = l.Layout(ctx)
+	if len(p.Thresholds) > 0 || p.ID != "" {
+		p.grain = ByRequest
 	}
-	if err == nil && p.grain == ByRequest {
+	return p, nil
+}
+
+// Expires reports whether the selection, in these groups, can be answered only within request_retention.
+func (s Selection) Expires(groups ...string) bool {
+	p, err := resolve(s, needs{groups: groups})
+	return err == nil && p.grain > ByKey
+}
+
+func (l *Log) plan(ctx context.Context, selection Selection, need needs) (*plan, error) {
+	p, err := resolve(selection, need)
+	if err != nil {
+		return nil, err
+	}
+	p.sql = l.sql
+	var paid, timed bool
+	for _, d := range slices.Concat(p.filters, p.groups) {
+		need.prices, paid, timed = need.prices || d.priced, paid || d.paid, timed || d.step > 0
+	}
+	need.prices = need.prices || slices.ContainsFunc(p.Thresholds, func(t Threshold) bool { return t.Measure == Cost })
+	if p.layout, err = l.Layout(ctx); err == nil {
+		err = l.locate(ctx, p)
+	}
+	if err == nil && p.grain > ByKey {
 		err = p.layout.RequireRequests(p.Span.From)
 	}
 	if err != nil || (!need.prices && !paid && !timed) {
@@ -170,8 +199,16 @@ func (p *plan) filterConditions(periods []period) (all []string) {
 	return all
 }
 
+// requestConditions hold of a request of which either part passes the filters.
+func (p *plan) requestConditions() []string {
+	return append(p.thresholdConditions(p.periods), ofEither(allOf(p.filterConditions(p.periods))))
+}
+
 // thresholdConditions hold of a whole request.
 func (p *plan) thresholdConditions(periods []period) (all []string) {
+	if p.ID != "" {
+		all = append(all, p.sql.hasID(p.ID))
+	}
 	for _, threshold := range p.Thresholds {
 		operator := ">="
 		if threshold.AtMost {

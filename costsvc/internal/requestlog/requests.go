@@ -3,13 +3,8 @@ package requestlog
 import (
 	"context"
 	"encoding/base64"
-	"encoding/hex"
 	"fmt"
 	"math"
-	"slices"
-	"strings"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/match"
@@ -69,7 +64,7 @@ func (l *Log) Requests(ctx context.Context, query RequestsQuery, visit func(*mat
 	if p.Span.isEmpty() {
 		return nil
 	}
-	conditions, value, order := append(p.thresholdConditions(p.periods), ofEither(allOf(p.filterConditions(p.periods)))), "0", ""
+	conditions, value, order := p.requestConditions(), "0", ""
 	if query.Sort != "" {
 		value = p.measureAcross(p.periods, query.Sort)
 		if query.Descending {
@@ -85,7 +80,7 @@ func (l *Log) Requests(ctx context.Context, query RequestsQuery, visit func(*mat
 	if query.Limit > 0 {
 		tail += fmt.Sprintf(" LIMIT %d", query.Limit)
 	}
-	return l.rows(ctx, p.layout.Requests.Select(p.Span), value, tail, visit)
+	return l.rows(ctx, p.requests(p.Span), value, tail, visit)
 }
 
 func (l *Log) rows(ctx context.Context, source, value, tail string, visit func(*match.Request, Position) error) error {
@@ -109,37 +104,4 @@ func (l *Log) Stored(ctx context.Context, span Span, visit func(*match.Request) 
 		return err
 	}
 	return l.rows(ctx, layout.Requests.Select(span), "0", "ORDER BY r.ended_ns, r.ordinal", func(r *match.Request, _ Position) error { return visit(r) })
-}
-
-// HashID is the hash under which a store indexes an id. Different ids can share one.
-func HashID(id string) uint32 { return uint32(xxhash.Sum64String(id)) }
-
-// Find returns the newest requests with a trace, LiteLLM trace, call or response id.
-func (l *Log) Find(ctx context.Context, id string, limit int) (found []*match.Request, err error) {
-	layout, err := l.Layout(ctx)
-	if err != nil {
-		return nil, err
-	}
-	buckets, err := l.BucketsWithID(ctx, HashID(id))
-	if err != nil {
-		return nil, err
-	}
-	hasID := []string{fmt.Sprintf(l.sql.Has, column("other_ids"), l.sql.Text(id)), l.sql.Text(id) + " IN (r.response_id, r.call_id, r.litellm_trace_id)"}
-	if trace, err := hex.DecodeString(id); err == nil && len(trace) == len(sighting.Ref{}.Trace) && id == strings.ToLower(id) {
-		hasID = append(hasID, "r.trace = "+l.sql.Bytes(string(trace)))
-	}
-	buckets = slices.DeleteFunc(buckets, func(bucket int64) bool { return bucket*int64(BucketWidth) < layout.Requests.Since })
-	for len(buckets) > 0 && len(found) < limit && err == nil {
-		// Buckets that lie close together are read as one span.
-		const reach = int64(Quarter / BucketWidth)
-		n := 1
-		for n < len(buckets) && buckets[n] > buckets[0]-reach {
-			n++
-		}
-		tail := fmt.Sprintf("AND %s ORDER BY r.ended_ns DESC, r.ordinal DESC LIMIT %d", anyOf(hasID), limit-len(found))
-		source := layout.Requests.Select(Span{buckets[n-1] * int64(BucketWidth), (buckets[0] + 1) * int64(BucketWidth)})
-		err = l.rows(ctx, source, "0", tail, func(r *match.Request, _ Position) error { found = append(found, r); return nil })
-		buckets = buckets[n:]
-	}
-	return found, err
 }

@@ -20,6 +20,8 @@ type Dialect struct {
 	JSON string
 	// Percentiles gives the nearest ranks of p50, p95 and p99 of the values that are not NULL, as a JSON array.
 	Percentiles string
+	// ScanRows is how many requests the store reads in about half a second.
+	ScanRows int64
 
 	// Hex, Time, List and Money show an id, Unix nanoseconds, a list and an integer with its number of decimals in a view.
 	Hex, Time, List, Money string

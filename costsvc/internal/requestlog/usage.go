@@ -168,6 +168,14 @@ func (g *grouping) row() (*Usage, error) {
 	return row, nil
 }
 
+// sources have the rows of a period between them.
+func (g *grouping) sources(in period) []string {
+	if g.buckets != nil {
+		return []string{g.requests(in.Span)}
+	}
+	return g.layout.cover(in.Span, func(table Table) bool { return g.usable(table, in) })
+}
+
 // usable reports whether a table has the fields that the query reads, and no row that spans two of its groups.
 func (g *grouping) usable(table Table, in period) bool {
 	return table.Grain >= g.grain && !slices.ContainsFunc(g.groups, func(d *dimension) bool {
@@ -177,7 +185,7 @@ func (g *grouping) usable(table Table, in period) bool {
 
 // addPeriod has the database add up the requests of each price, and prices the sums.
 func (g *grouping) addPeriod(ctx context.Context, in period) error {
-	sources := g.layout.cover(in.Span, func(table Table) bool { return g.usable(table, in) })
+	sources := g.sources(in)
 	if len(sources) == 0 {
 		return nil
 	}
@@ -213,7 +221,7 @@ func (g *grouping) addPeriod(ctx context.Context, in period) error {
 		}
 		row, err := g.row()
 		if err == nil {
-			row.add(&sum, charges[index], in)
+			row.AddPart(Part{Row: &sum, From: in.start(), Basis: in.basis}, charges[index])
 		}
 		return err
 	})
@@ -244,7 +252,8 @@ func sameRates(a, b *pricing.Rates) bool {
 		a.Measured.PerUnit == b.Measured.PerUnit && a.Measured.GPUHour.Equal(b.Measured.GPUHour))
 }
 
-func (u *Usage) add(sum *Row, price pricing.Charge, in period) {
+// AddPart counts a sum at the state, pool and rates of a charge.
+func (u *Usage) AddPart(sum Part, price pricing.Charge) {
 	u.Add(sum.Counts, 1)
 	switch price.State {
 	case pricing.Priced:
@@ -252,17 +261,17 @@ func (u *Usage) add(sum *Row, price pricing.Charge, in period) {
 		u.GPUSeconds = gputime.AddSeconds(u.GPUSeconds, charge.GPUSeconds)
 		u.Cost, u.UnpricedTokens = u.Cost.Add(charge.Total()), u.UnpricedTokens+charge.UnpricedTokens
 	case pricing.External:
-		u.addExternal(sum.Counts.GatewayCost.Dollars(), in)
+		u.addExternal(sum.Counts.GatewayCost.Dollars(), sum)
 	default:
 		u.UnpricedTokens, u.Cause = u.UnpricedTokens+sum.Counts.Tokens.Total(), cmp.Or(u.Cause, price.Cause)
 	}
 }
 
-func (u *Usage) addExternal(dollars decimal.Decimal, in period) {
-	if u.ExternalUSD = u.ExternalUSD.Add(dollars); !in.basis.ChargesExternal {
+func (u *Usage) addExternal(dollars decimal.Decimal, of Part) {
+	if u.ExternalUSD = u.ExternalUSD.Add(dollars); !of.Basis.ChargesExternal {
 		return
 	}
-	if rate, known := in.basis.Tariff.USDRateAt(in.start()); known {
+	if rate, known := of.Basis.Tariff.USDRateAt(of.From); known {
 		u.External = u.External.Add(dollars.DivRound(rate, CostDecimals))
 	} else {
 		u.Unconverted = true
@@ -277,7 +286,7 @@ func (g *grouping) addPercentiles(ctx context.Context) error {
 	for i, m := range Latencies {
 		aggregates, destinations = append(aggregates, fmt.Sprintf(g.sql.Percentiles, "CASE WHEN "+isRequest+" THEN "+g.measureAcross(g.periods, m)+" END")), append(destinations, &lists[i])
 	}
-	return g.query(ctx, g.periods, []string{g.layout.Requests.Select(g.Span)}, nil, aggregates, destinations, func() (err error) {
+	return g.query(ctx, g.periods, []string{g.requests(g.Span)}, nil, aggregates, destinations, func() (err error) {
 		if row := g.rows[g.key()]; row != nil { // otherwise its requests were settled after the sums were read
 			for i, list := range lists {
 				err = errors.Join(err, json.Unmarshal([]byte(list), &row.Percentiles[i]))

@@ -16,6 +16,7 @@ var dialect = &requestlog.Dialect{
 	Has: "has(%s, %s)", IsEmpty: "empty(%s)", Unnest: " LEFT ARRAY JOIN %s AS item", Item: "item", JSON: "toJSONString(%s)",
 	// quantilesExact rounds a rank down. Counted from the top, that is the nearest rank.
 	Percentiles: "if(count(%s) = 0, '[]', toString(arrayMap(x -> -x, quantilesExact(0.5, 0.05, 0.01)(-(%[1]s)))))",
+	ScanRows:    20_000_000,
 
 	Hex: "lower(hex(%s))", List: "%s", Money: "toDecimal128(%s, %d) / toInt64(1e%[2]d)",
 	Time: "fromUnixTimestamp64Milli(intDiv(%s, 1000000), 'UTC')", Ended: "r.ended",
@@ -80,7 +81,14 @@ func (b backend) Layout(ctx context.Context) (requestlog.Layout, error) {
 	requests := requestlog.Table{Grain: requestlog.ByRequest, Since: state.Pruned.Start(), Select: func(span requestlog.Span) string {
 		return requestsIn(span) + " AND " + guard.requests()
 	}}
-	return requestlog.Layout{Totals: []requestlog.Table{quarters(ledger.ByTeam), quarters(ledger.ByKey), buckets}, Requests: requests}, err
+	inWindows := func(span requestlog.Span, in requestlog.Windows) string {
+		query := fmt.Sprintf("%s AND ended_ns %% %d < %d", requests.Select(span), in.Period, in.Width)
+		if in.Slots != nil {
+			query += fmt.Sprintf(" AND intDiv(ended_ns, %d) IN %s", in.Period, list(in.Slots))
+		}
+		return query
+	}
+	return requestlog.Layout{Totals: []requestlog.Table{quarters(ledger.ByTeam), quarters(ledger.ByKey), buckets}, Requests: requests, RequestsIn: inWindows}, err
 }
 
 func (b backend) Query(ctx context.Context, query string, destinations []any, visit func() error) error {

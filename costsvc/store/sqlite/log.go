@@ -21,7 +21,7 @@ var dialect = &requestlog.Dialect{
 	Int:   "%s", Tuples: "VALUES %s",
 	Has: "EXISTS (SELECT 1 FROM json_each(%s) WHERE value = %s)", IsEmpty: "%s IS NULL",
 	Unnest: " LEFT JOIN json_each(%s) AS item", Item: "coalesce(item.value, '')", JSON: "coalesce(%s, '[]')",
-	Percentiles: percentilesFunction + "(%s)",
+	Percentiles: percentilesFunction + "(%s)", ScanRows: 500_000,
 
 	Hex: "lower(hex(%s))", List: "coalesce(%s, '[]')", Money: "(%s) / 1e%d",
 	Time:  timeText,
@@ -43,6 +43,7 @@ func (b backend) Layout(ctx context.Context) (layout requestlog.Layout, err erro
 	layout.Requests = requestlog.Table{Grain: requestlog.ByRequest, Select: func(span requestlog.Span) string {
 		return fmt.Sprintf("%s WHERE ended_ns >= %d AND ended_ns < %d", allRequests, span.From, span.To)
 	}}
+	layout.RequestsIn = requestsIn
 	var recent ledger.Bucket
 	err = b.Reader.QueryRowContext(ctx, `SELECT (SELECT position FROM cursors WHERE name = ?), coalesce((SELECT position FROM cursors WHERE name = ?), 0)`,
 		string(records.Pruned), string(recentFrom)).Scan(&layout.Requests.Since, &recent)
@@ -54,6 +55,18 @@ func (b backend) Layout(ctx context.Context) (layout requestlog.Layout, err erro
 		layout.Totals = append(layout.Totals, table)
 	}
 	return layout, err
+}
+
+// requestsIn seeks to each window.
+func requestsIn(span requestlog.Span, in requestlog.Windows) string {
+	slots := in.Slots
+	for slot := span.From / in.Period; in.Slots == nil && slot*in.Period < span.To; slot++ {
+		slots = append(slots, slot)
+	}
+	list, _ := json.Marshal(slots) // numbers always marshal
+	return fmt.Sprintf(`SELECT request_rows.*, dimensions.* FROM json_each('%s') AS slot
+		CROSS JOIN request_rows ON ended_ns >= max(%d, slot.value * %d) AND ended_ns < min(%d, slot.value * %[3]d + %[5]d)
+		CROSS JOIN dimensions ON dimensions.id = dimensions_id`, list, span.From, in.Period, span.To, in.Width)
 }
 
 func (b backend) Query(ctx context.Context, query string, destinations []any, visit func() error) error {
