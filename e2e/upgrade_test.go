@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -64,6 +65,9 @@ func history(random *rand.Rand) (all []*sighting.Sighting) {
 	return all
 }
 
+// addedFields are those of a request that the release lacks.
+var addedFields = regexp.MustCompile(`,"(failed_attempts_seconds|gateway_seconds|caller_first_token_seconds|waste)":[^,}]+`)
+
 // keptAnswers are all that can be asked of a ledger that is pruned up to a date.
 func (s *stack) keptAnswers(t *testing.T, from string, ids ...string) map[string]string {
 	t.Helper()
@@ -71,7 +75,7 @@ func (s *stack) keptAnswers(t *testing.T, from string, ids ...string) map[string
 	ask := func(route string, query url.Values) {
 		body, err := s.client.Do(t.Context(), http.MethodGet, route, query)
 		require.NoError(t, err, query)
-		answers[route+"?"+query.Encode()] = string(body)
+		answers[route+"?"+query.Encode()] = addedFields.ReplaceAllString(string(body), "")
 	}
 	for _, group := range append(slices.Clone(ledger.Groups), "team,model,day", "key,user,tag") {
 		ask("/api/v1/usage", url.Values{"group_by": {string(group)}, "from": {from}})

@@ -29,7 +29,7 @@ var exploreOperations = []openapi.Operation{
 		costapi.Parameter{Name: "offset", Kind: costapi.Integer, Description: "groups to pass over first"},
 		costapi.Parameter{Name: "percentiles", Kind: costapi.Boolean, Description: "false leaves the latencies out, which is quicker"}),
 	exploring(costapi.HeatmapRoute, "getHeatmap", "Requests by time and latency", reflect.TypeFor[costapi.Heatmap](), stepParameter, measureParameter),
-	exploring(costapi.ComparisonRoute, "getComparison", "How a region of the heat map differs from the rest", reflect.TypeFor[costapi.Comparison](),
+	exploring(costapi.ComparisonRoute, "getComparison", "How a region of the heat map differs from the rest", reflect.TypeFor[costapi.RegionComparison](),
 		measureParameter,
 		costapi.Parameter{Name: "region_from", Description: "the region's first date or time"},
 		costapi.Parameter{Name: "region_to", Description: "the date or time at which the region stops"},

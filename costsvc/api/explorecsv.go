@@ -68,7 +68,7 @@ func (s *Server) writeHeatmapCSV(w http.ResponseWriter, r *http.Request, heatmap
 	})
 }
 
-func (s *Server) writeComparisonCSV(w http.ResponseWriter, r *http.Request, comparison *costapi.Comparison) error {
+func (s *Server) writeComparisonCSV(w http.ResponseWriter, r *http.Request, comparison *costapi.RegionComparison) error {
 	header := []string{"dimension", "stands_out", "value", "alias", "selected_share", "rest_share", "selected_one_in", "rest_one_in"}
 	return s.streamCSV(w, r, "comparison", header, func(write func([]string) error) error {
 		for _, d := range comparison.Dimensions {

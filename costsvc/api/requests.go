@@ -82,11 +82,11 @@ type Request struct {
 	// KeptFor is why the sampling settings in force keep the request, and "" when only the rest of its trace could.
 	KeptFor string `json:"kept_for,omitempty"`
 
-	// FailedAttemptsSeconds passed before the attempt that succeeded, and is 0 without a retry. GatewaySeconds is what is left of the duration beside that and the engine's time.
-	FailedAttemptsSeconds *float64 `json:"failed_attempts_seconds"`
-	GatewaySeconds        *float64 `json:"gateway_seconds"`
+	// FailedAttemptsSeconds passed before the attempt that succeeded, after a retry. GatewaySeconds is what is left of the duration beside that and the engine's time.
+	FailedAttemptsSeconds *float64 `json:"failed_attempts_seconds,omitempty"`
+	GatewaySeconds        *float64 `json:"gateway_seconds,omitempty"`
 	// CallerFirstTokenSeconds counts from the start of the call, where FirstTokenSeconds counts from that of the engine's work.
-	CallerFirstTokenSeconds *float64    `json:"caller_first_token_seconds"`
+	CallerFirstTokenSeconds *float64    `json:"caller_first_token_seconds,omitempty"`
 	Waste                   match.Waste `json:"waste,omitempty"`
 
 	// Labels are the further dimensions that it has, such as organization and replica. In JSON they stand beside the fields.

@@ -61,7 +61,7 @@ func (f frequencies) count(side int, value, alias, filter string) {
 }
 
 // Compare samples each side by itself, so that a small region is read in full. Requests without the measure are on neither side.
-func Compare(ctx context.Context, log *requestlog.Log, selection requestlog.Selection, region Region) (*costapi.Comparison, error) {
+func Compare(ctx context.Context, log *requestlog.Log, selection requestlog.Selection, region Region) (*costapi.RegionComparison, error) {
 	whole, notes, err := retained(ctx, log, selection)
 	if err != nil {
 		return nil, err
@@ -99,7 +99,7 @@ func Compare(ctx context.Context, log *requestlog.Log, selection requestlog.Sele
 			return nil, err
 		}
 	}
-	answer := &costapi.Comparison{
+	answer := &costapi.RegionComparison{
 		Selected: sides[inside], Rest: sides[outside], Dimensions: []costapi.Contrast{},
 		Notes: slices.Concat(notes, sampleNotes("The region's shares are", sides[inside]), sampleNotes("The shares of the rest are", sides[outside])),
 	}

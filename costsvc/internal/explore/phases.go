@@ -6,7 +6,7 @@ import (
 	"github.com/gputoll/gputoll/internal/model/match"
 )
 
-// Phases are a call's times besides the engine's own, in seconds. Nil is unknown.
+// Phases are a call's times besides the engine's own, in seconds. Nil is unknown, or without a retry no failed attempt.
 type Phases struct {
 	FailedAttempts, Gateway *float64
 	// FirstToken counts from the start of the call.
@@ -15,9 +15,6 @@ type Phases struct {
 
 // PhasesOf trusts the engine's clock only where it places the engine's work inside the call.
 func PhasesOf(r *match.Request) (p Phases) {
-	if !r.Retried {
-		p.FailedAttempts = new(0.0)
-	}
 	firstToken, worked := r.Timings.FirstToken, engineTime(r)
 	if outside := r.Duration() - worked; r.Gateway && worked > 0 && outside >= 0 {
 		before := time.Duration(r.FirstTokenAt-r.Start) - firstToken

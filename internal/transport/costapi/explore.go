@@ -99,8 +99,8 @@ type Heatmap struct {
 	Notes       []string  `json:"notes"`
 }
 
-// Comparison says how the requests in a region of a heat map differ from the rest.
-type Comparison struct {
+// RegionComparison says how the requests in a region of a heat map differ from the rest.
+type RegionComparison struct {
 	Selected Sample `json:"selected"`
 	Rest     Sample `json:"rest"`
 	// Dimensions begin with the one that differs most.
