@@ -16,14 +16,16 @@ import (
 	"github.com/gputoll/gputoll/internal/standin/fleet"
 )
 
-// Scenario is a stretch of traffic. The conversations that begin in an hour depend only on the seed, the zone and the load, so
+// Scenario is a stretch of traffic. The conversations that begin in an hour depend only on the seed, the zone and that hour's load, so
 // scenarios that differ in their incidents can be compared.
 type Scenario struct {
 	Seed uint64
 	// From's zone is that of the daily rhythm. Calls that have not ended by To are left out.
 	From, To time.Time
 	// Load scales the ordinary traffic, and not the incidents. Zero means 1: about 900 calls in the busiest hour, and 60,000 in a week.
-	Load      float64
+	Load float64
+	// Doubling, if set, is the time in which the ordinary traffic doubles. It reaches Load at To.
+	Doubling  time.Duration
 	Incidents []Incident
 }
 
@@ -102,6 +104,9 @@ func (s *simulation) random(name string, n int64) *rand.Rand {
 // addHour thins a Poisson process by the rhythm.
 func (s *simulation) addHour(w *workload, hour time.Time) {
 	random, gap := s.random(w.key, hour.Unix()), 3600/(w.perHour*s.Load)
+	if s.Doubling > 0 {
+		gap *= math.Exp2(float64(s.To.Sub(hour)) / float64(s.Doubling))
+	}
 	for offset := gap * random.ExpFloat64(); offset < 3600; offset += gap * random.ExpFloat64() {
 		if at := hour.Add(duration(offset)); random.Float64() < w.rhythm.share(at) {
 			s.begin(s.conversation(w, random.Uint64()), s.seconds(at))

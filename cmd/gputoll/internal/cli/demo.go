@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -26,37 +27,42 @@ func (g *globals) demoCommand() *cobra.Command {
 			if !cmd.Flags().Changed("serve") {
 				serve = isTerminal(cmd.OutOrStdout()) && !g.json
 			}
-			return demo.Run(cmd.Context(), demo.Options{Listen: listen, Log: cmd.ErrOrStderr()}, func(session *demo.Session) error {
-				// Read before the simulation and the sample history are added, so that it is the recorded traffic's alone.
-				usage, err := session.Client.Usage(cmd.Context(), "", "", "team")
+			return demo.Run(cmd.Context(), demo.Options{Listen: listen, Company: serve, Log: cmd.ErrOrStderr()}, func(session *demo.Session) error {
+				simulation, err := session.Simulate(cmd.Context())
 				if err != nil {
 					return err
 				}
-				simulation, err := session.Simulate(cmd.Context())
+				usage, err := session.RecordedUsage(cmd.Context())
 				if err != nil {
 					return err
 				}
 				if err := show(g, cmd, demoResult{session.Requests, session.Tree(), usage, simulation}, writeDemo); err != nil || !serve {
 					return err
 				}
-				return serveDemo(cmd, session)
+				// Standard error keeps --json parseable.
+				return session.Serve(func(tour demo.Tour) { writeTour(cmd.ErrOrStderr(), session, tour) })
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&serve, "serve", false, "add sample history and serve the page until Ctrl-C (default: at a terminal)")
+	cmd.Flags().BoolVar(&serve, "serve", false, "add weeks of simulated traffic and serve the page until Ctrl-C (default: at a terminal)")
 	cmd.Flags().StringVar(&listen, "listen", "", "loopback `address` of the page (default: a free port)")
 	return cmd
 }
 
-// serveDemo writes to standard error, which keeps --json parseable.
-func serveDemo(cmd *cobra.Command, session *demo.Session) error {
-	if err := session.AddHistory(cmd.Context()); err != nil && cmd.Context().Err() == nil {
-		return err
-	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "\nThe page, with sample history added:  %s/\nAn id to search for:                  %s\n\nCtrl-C stops the demo and removes its data.\n",
-		session.Client.URL, session.ResponseID)
-	session.Wait()
-	return nil
+func writeTour(out io.Writer, session *demo.Session, tour demo.Tour) {
+	page, since, until := session.Client.URL+"/", tour.SlowSince.Format(time.RFC3339), tour.SlowUntil.Format(time.RFC3339)
+	fmt.Fprintf(out, `
+The page has weeks of a simulated company, whose ids begin with sim-. No GPU ran that traffic.
+
+The page:              %[1]s
+Why was chat slow?     %[1]s?view=why&since=%[2]s&until=%[3]s
+An agent in a loop:    %[1]s?view=run&session=%[4]s
+Last month, closed:    %[1]s?view=statement&month=%[5]s
+An id to search for:   %[6]s
+In another terminal:   gputoll why --url %[7]s --since %[2]s --until %[3]s
+
+Ctrl-C stops the demo and removes its data.
+`, page, since, until, tour.LoopingSession, tour.Closed, session.ResponseID, session.Client.URL)
 }
 
 func writeDemo(out io.Writer, result demoResult) error {

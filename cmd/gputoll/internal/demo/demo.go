@@ -38,17 +38,26 @@ type Session struct {
 
 	otlp    string
 	started time.Time
-	stopped <-chan struct{}
+	company *company
+	// running ends when gputoll stops: on an interrupt, or because it failed.
+	running context.Context
 }
 
-// Wait returns when gputoll stops: on an interrupt, or because it failed.
-func (s *Session) Wait() { <-s.stopped }
+// recordedFor is longer than the recording. Until Serve, the ledger has nothing else in so much time before the start.
+const recordedFor = 10 * time.Minute
+
+// RecordedUsage returns the recording's usage by team.
+func (s *Session) RecordedUsage(ctx context.Context) (*api.Usage, error) {
+	return s.Client.Usage(ctx, s.started.Add(-recordedFor).UTC().Format(time.RFC3339), "", "team")
+}
 
 // Options say how to run the demo.
 type Options struct {
 	// Listen is the address of the page and the API. The default is a free port on loopback.
 	Listen string
-	Log    io.Writer
+	// Company adds the weeks of simulated traffic that Serve needs.
+	Company bool
+	Log     io.Writer
 }
 
 // listeners keeps OTLP off the port that the user chose for the page, which looks free until gputoll starts.
@@ -61,8 +70,8 @@ func listeners(chosen, free, otherFree string) config.Listen {
 
 func configure(now time.Time, listen config.Listen) (*config.Config, error) {
 	cfg, err := config.Parse([]byte(strings.NewReplacer(
-		"HISTORY_START", historyStart(now).Format(time.DateOnly),
-		"SIMULATION_START", now.Add(-simulatedAgo).UTC().Format(time.RFC3339), "SIMULATION_END", now.UTC().Format(time.RFC3339),
+		"COMPANY_START", companyStart(now).Format(time.DateOnly), "RECORDING_START", now.Add(-recordedFor).UTC().Format(time.RFC3339),
+		"SIMULATION_START", companyStart(now).Add(-simulatedAgo).Format(time.RFC3339),
 	).Replace(configuration)))
 	if err != nil {
 		return nil, err
@@ -84,7 +93,7 @@ func Run(ctx context.Context, options Options, show func(*Session) error) error 
 	if err != nil {
 		return err
 	}
-	now := time.Now()
+	now := time.Now().Truncate(time.Second)
 	cfg, err := configure(now, listeners(options.Listen, addresses[0], addresses[1]))
 	if err != nil {
 		return err
@@ -94,6 +103,13 @@ func Run(ctx context.Context, options Options, show func(*Session) error) error 
 		return err
 	}
 	defer os.RemoveAll(cfg.DataDir)
+	var simulated *company
+	if options.Company {
+		simulated = newCompany(now)
+		if err := simulated.seed(ctx, cfg, now.Add(-recordedFor)); err != nil {
+			return err
+		}
+	}
 
 	ctx, stop := context.WithCancel(ctx)
 	stopped := make(chan error)
@@ -104,7 +120,7 @@ func Run(ctx context.Context, options Options, show func(*Session) error) error 
 	}()
 	session, err := play(ctx, cfg, langfuse)
 	if err == nil {
-		session.started, session.stopped = now, ctx.Done()
+		session.started, session.company, session.running = now, simulated, ctx
 		err = show(session)
 	}
 	stop()

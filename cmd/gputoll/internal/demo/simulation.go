@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -20,10 +20,12 @@ import (
 const (
 	// simulated names the pool, its model and its engines in demo.yaml, and begins its teams' names.
 	simulated = "simulated"
-	// The simulation lasts simulatedFor. It begins simulatedAgo, which leaves time for its last requests to end.
+	// The simulation lasts simulatedFor. It begins simulatedAgo before the company, whose charts it would dwarf, and so its last requests end first.
 	// In a much shorter one, the fair shares would mostly be the wait for the longest answer.
 	simulatedFor = 30 * time.Minute
 	simulatedAgo = 40 * time.Minute
+	// measuringPause keeps the demo's questions from taking the processor that the fit needs.
+	measuringPause = 250 * time.Millisecond
 )
 
 // Simulation is what a measured pool charged for traffic whose true costs are known.
@@ -58,14 +60,21 @@ func (s *Session) Simulate(ctx context.Context) (*Simulation, error) {
 	defer cancel()
 	profile := simulatedFleet()
 	requests := profile.Simulate(1)
-	site := fleet.Site{Model: simulated, Service: simulated, Start: s.started.Add(-simulatedAgo)}
+	site := fleet.Site{Model: simulated, Service: simulated, Start: companyStart(s.started).Add(-simulatedAgo)}
 	if err := (&replay.Sender{URL: s.otlp, HTTP: http.DefaultClient}).Send(ctx, site.Traces(requests)); err != nil {
 		return nil, err
 	}
 	fair := profile.FairSeconds(requests)
 	var rows []api.UsageRow
 	err := loopback.Await(ctx, func() (err error) {
-		rows, err = s.simulatedUsage(ctx, len(requests))
+		rows, err = s.pricedUsage(ctx, simulated)
+		missing := int64(len(requests))
+		for _, row := range rows {
+			missing -= row.Requests
+		}
+		if err == nil && missing != 0 {
+			return fmt.Errorf("the ledger lacks %d simulated requests", missing)
+		}
 		return err
 	})
 	if err != nil {
@@ -84,9 +93,9 @@ func (s *Session) Simulate(ctx context.Context) (*Simulation, error) {
 	return result, nil
 }
 
-// simulatedUsage fails until all the requests have a price.
-func (s *Session) simulatedUsage(ctx context.Context, requests int) ([]api.UsageRow, error) {
-	body, err := s.Client.Do(ctx, http.MethodGet, costapi.UsageRoute, url.Values{"pool": {simulated}})
+// pricedUsage fails until all of a pool's usage has a price.
+func (s *Session) pricedUsage(ctx context.Context, pool string) ([]api.UsageRow, error) {
+	body, err := s.Client.Do(ctx, http.MethodGet, costapi.UsageRoute, url.Values{"pool": {pool}, "from": {companyStart(s.started).AddDate(0, 0, -1).Format(time.DateOnly)}})
 	var usage api.Usage
 	if err != nil {
 		return nil, err
@@ -94,13 +103,9 @@ func (s *Session) simulatedUsage(ctx context.Context, requests int) ([]api.Usage
 	if err := json.Unmarshal(body, &usage); err != nil {
 		return nil, err
 	}
-	for _, row := range usage.Rows {
-		if row.UnpricedTokens == 0 {
-			requests -= int(row.Requests)
-		}
-	}
-	if requests != 0 {
-		return nil, errors.New("the simulated pool is still measuring")
+	if slices.ContainsFunc(usage.Rows, func(row api.UsageRow) bool { return row.UnpricedTokens > 0 }) {
+		time.Sleep(measuringPause)
+		return nil, fmt.Errorf("the pool %s is still measuring", pool)
 	}
 	return usage.Rows, nil
 }
