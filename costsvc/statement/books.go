@@ -153,7 +153,7 @@ func (b *Books) open(ctx context.Context, month Month) (*Statement, error) {
 		From: within.From, To: within.To, Through: within.To, Pools: []Pool{}, Accounts: b.settings.Accounts,
 		Unpriced: d.usage.listApart(d.usage.unpriced), External: d.usage.listApart(d.usage.external), ExchangeRates: d.exchangeRates(),
 	}
-	s.Lines, _ = d.lines((*poolMonth).bill)
+	s.Lines = d.lines()
 	further := append(h.adjustmentLines(within), corrections...)
 	s.Lines = append(s.Lines, further...)
 	s.addUp()

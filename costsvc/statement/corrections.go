@@ -108,7 +108,7 @@ func (b *Books) recompute(ctx context.Context, closed *Statement) ([]Line, error
 	if err != nil {
 		return nil, err
 	}
-	next.lines, _ = d.lines((*poolMonth).bill)
+	next.lines = d.lines()
 	next.lines = append(next.lines, h.adjustmentLines(d.usage.within)...)
 	if !added && !slices.ContainsFunc(differ(closed.Month, next.lines, closed.Lines, nil), func(line Line) bool { return line.Quantities != Quantities{} }) {
 		next.engines = ""

@@ -33,10 +33,10 @@ func (d *draft) poolLines(billOf func(*poolMonth) poolBill) (lines []Line, total
 	return lines, total
 }
 
-// lines returns the pools' lines and then the providers', and the pools' cost.
-func (d *draft) lines(billOf func(*poolMonth) poolBill) (lines []Line, poolCost Money) {
-	lines, poolCost = d.poolLines(billOf)
-	return append(lines, d.usage.externalLines(big.NewRat(1, 1))...), poolCost
+// lines returns the pools' lines and then the providers'.
+func (d *draft) lines() []Line {
+	lines, _ := d.poolLines((*poolMonth).bill)
+	return append(lines, d.usage.externalLines(big.NewRat(1, 1))...)
 }
 
 // forecast carries the usage so far over the whole month. Further lines, such as corrections, count as they are.

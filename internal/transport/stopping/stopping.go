@@ -23,7 +23,7 @@ type Cutoff struct {
 
 // NewCutoff returns a Cutoff that has not begun.
 func NewCutoff() *Cutoff {
-	over, end := context.WithCancel(context.Background())
+	over, end := context.WithCancel(context.Background()) //nolint:gosec // Begin calls it
 	return &Cutoff{over, end}
 }
 

@@ -155,7 +155,7 @@ func readBill(paths []string, options bills.Options) (*bills.Bill, error) {
 			if _, err := io.Copy(hash, io.NewSectionReader(file, 0, enough)); err != nil {
 				return nil, err
 			}
-			key := fmt.Sprint(size, hash.Sum(nil))
+			key := fmt.Sprintf("%d %x", size, hash.Sum(nil))
 			if other, twice := seen[key]; twice {
 				return nil, fmt.Errorf("%s and %s have the same content: name only one of them", other, path)
 			}
