@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 
 	"github.com/gputoll/gputoll/costsvc/alert"
 	"github.com/gputoll/gputoll/costsvc/internal/diskwatch"
+	"github.com/gputoll/gputoll/costsvc/internal/notify"
 	"github.com/gputoll/gputoll/costsvc/scrape"
 )
 
@@ -62,7 +64,12 @@ func (s *Service) configureAlerts(gateways, collectors alert.Source) {
 		a.disk,
 		alert.Budgets(s.books, s.ledger, s.budgets()),
 	}, a.counting...)...)
-	a.pusher.Reconfigure(settings.Alertmanagers, s.registry)
+	a.engine.SetLabels(settings.Labels)
+	a.pusher.SetReceivers(slices.Concat(
+		notify.Receivers(notify.Alertmanager, settings.Alertmanagers...),
+		notify.Receivers(notify.Slack, settings.Slack.URLs()...),
+		notify.Receivers(notify.Webhook, settings.Webhooks.URLs()...),
+	), a.sharer)
 }
 
 func (s *Service) scraped(addresses []string, token string) (alert.Source, error) {

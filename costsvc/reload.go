@@ -64,7 +64,7 @@ func (s *Service) configure(ctx context.Context, given *config.Config) (err erro
 
 	server := &api.Server{
 		Ledger: s.ledger, Books: s.books, Tariff: cfg.Tariff, Logger: s.logger, Metrics: prometheus.GathererFunc(s.gather),
-		TraceURL: s.links.URL, TraceURLMissing: s.links.Missing, Keeps: cfg.SamplingPolicy().Keeps,
+		TraceURL: s.links.URL, TraceURLMissing: s.links.Missing, Keeps: cfg.SamplingPolicy().Keeps, Pusher: s.alerts.pusher,
 	}
 	server.AddCoverage(s.engines)
 	server.AddAlerts(s.alerts.engine)

@@ -20,7 +20,7 @@ import (
 	"github.com/gputoll/gputoll/internal/testutil/spantest"
 )
 
-func startAlertmanager(t *testing.T) *api.Client {
+func startAlertmanager(t *testing.T, config string) *api.Client {
 	t.Helper()
 	program, err := exec.LookPath("prometheus-alertmanager")
 	if err != nil {
@@ -28,7 +28,7 @@ func startAlertmanager(t *testing.T) *api.Client {
 	}
 	require.NoError(t, err)
 	address := freeAddresses(t, 1)[0]
-	start(t, program, nil, "--config.file="+writeFile(t, "alertmanager.yaml", "route: {receiver: none}\nreceivers: [{name: none}]\n"),
+	start(t, program, nil, "--config.file="+writeFile(t, "alertmanager.yaml", config),
 		"--storage.path="+t.TempDir(), "--web.listen-address="+address, "--cluster.listen-address=")
 	client := &api.Client{URL: "http://" + address}
 	await(t, func() error { _, err := client.Do(t.Context(), http.MethodGet, "/-/ready", nil); return err })
@@ -59,7 +59,7 @@ func awaitAtAlertmanager(t *testing.T, alertmanager *api.Client, want int, match
 }
 
 func TestAlertsTravelToARealAlertmanager(t *testing.T) {
-	alertmanager := startAlertmanager(t)
+	alertmanager := startAlertmanager(t, "route: {receiver: none}\nreceivers: [{name: none}]\n")
 	statsdAddress := freeAddresses(t, 1)[0]
 	s := newStack(t, setup{extra: testPool + fmt.Sprintf("alerts: {alertmanagers: [%q], statsd: %q, interval: 200ms, for: 0s}\n", alertmanager.URL, statsdAddress)})
 	body, err := s.client.Do(t.Context(), http.MethodGet, "/api/v1/alerts", nil)
@@ -96,4 +96,23 @@ func TestAlertsTravelToARealAlertmanager(t *testing.T) {
 	s.langfuse.Recover()
 	awaitAtAlertmanager(t, alertmanager, 0, `alertname!="ZeroSpend"`)
 	s.service.stop(t)
+}
+
+func TestAWebhookGetsWhatAlertmanagerWouldSendIt(t *testing.T) {
+	t.Parallel()
+	in, address := newInbox(t)
+	alertmanager := startAlertmanager(t, fmt.Sprintf(
+		"route: {receiver: gputoll, group_by: [alertname], group_wait: 0s}\nreceivers: [{name: gputoll, webhook_configs: [{url: %q}]}]\n", address+"/theirs"))
+	s := newStack(t, setup{extra: fmt.Sprintf("alerts: {alertmanagers: [%q], webhooks: [{url: %q}], labels: {namespace: llm}}\n", alertmanager.URL, address+"/ours")})
+	s.cli(t, "alerts", "test")
+	var bodies [2]map[string]any
+	for i, path := range []string{"/theirs", "/ours"} {
+		require.NoError(t, json.Unmarshal([]byte(in.await(t, path, "TestAlert", 1)[0]), &bodies[i]))
+		// These name the sender, and Alertmanager rounds times.
+		bodies[i]["groupKey"], bodies[i]["externalURL"], bodies[i]["alerts"].([]any)[0].(map[string]any)["startsAt"] = "", "", ""
+	}
+	for field, value := range bodies[1] {
+		require.Equal(t, bodies[0][field], value, field)
+	}
+	require.Len(t, bodies[1], 10)
 }

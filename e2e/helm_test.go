@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -185,11 +186,25 @@ func TestChartCarriesTheRulesAndEveryDashboard(t *testing.T) {
 	}
 	var original manifest
 	require.NoError(t, yaml.Unmarshal([]byte(fileText(t, "../dashboards/prometheus/rules.yaml")), &original.Spec))
-	assert.Equal(t, original.Spec.Groups, r.all("PrometheusRule")["gputoll"].Spec.Groups)
+	shipped, rules := original.Spec.Groups[0].Rules, r.all("PrometheusRule")["gputoll"].Spec.Groups[0].Rules
+	require.Len(t, rules, len(shipped))
+	for i, rule := range rules {
+		labels, expr := rule["labels"].(map[string]any), rule["expr"].(string)
+		require.NotEmpty(t, labels["namespace"])
+		own := fmt.Sprintf("namespace=%q", labels["namespace"])
+		assert.Equal(t, strings.Count(expr, "gputoll_"), strings.Count(expr, own), expr)
+		assert.Equal(t, shipped[i]["expr"], strings.NewReplacer("{"+own+"}", "", own+", ", "").Replace(expr))
+		assert.Equal(t, shipped[i]["annotations"], rule["annotations"])
+	}
+	rendered, err := yaml.Marshal(map[string]any{"groups": []any{map[string]any{"name": "gputoll", "rules": rules}}})
+	require.NoError(t, err)
+	_, err = runTool(t, nil, "promtool", "check", "rules", "--lint-fatal", writeFile(t, "rules.yaml", string(rendered)))
+	require.NoError(t, err)
 
-	pushing := renderChart(t, monitoringValues, `config: {alerts: {alertmanagers: ["http://127.0.0.1:9093"]}}`)
-	assert.Equal(t, slices.DeleteFunc(original.Spec.Groups[0].Rules, func(rule map[string]any) bool { return rule["alert"] == "GputollAlert" }),
-		pushing.all("PrometheusRule")["gputoll"].Spec.Groups[0].Rules)
+	pushing := renderChart(t, monitoringValues, `config: {alerts: {alertmanagers: ["http://127.0.0.1:9093"], labels: {namespace: llm, cause: other, tier: 1}}}`)
+	rules = pushing.all("PrometheusRule")["gputoll"].Spec.Groups[0].Rules
+	require.Len(t, rules, len(shipped)-1, "GputollAlert would repeat what is pushed")
+	assert.Equal(t, map[string]any{"namespace": "llm", "tier": "1", "severity": "critical", "cause": "absent"}, rules[0]["labels"])
 }
 
 func TestChartRefusesWhatCannotWork(t *testing.T) {
@@ -198,7 +213,9 @@ func TestChartRefusesWhatCannotWork(t *testing.T) {
 	require.ErrorContains(t, err, "image.repository is required")
 	for values, want := range map[string]string{
 		"server: {replicas: 2}": "set mode to fleet",
-		"config: {alerts: {alertmanagers: ['http://u:hidden@am']}}": "a password in one of",
+		"config: {alerts: {alertmanagers: ['http://u:hidden@am']}}":  "a password in one of",
+		"config: {alerts: {slack: [{url: 'https://hooks/hidden'}]}}": "config.alerts.slack[0].url would stand",
+		"config: {alerts: {webhooks: 'https://hooks/hidden'}}":       "config.alerts.webhooks[0] must be written as",
 		"mode: large":                                                "mode",
 		"trace: {replicas: 2}":                                       "replicas",
 		"tls: {grpc: true}":                                          "tls.grpc needs tls.secret",

@@ -116,6 +116,7 @@ auth: {ingest: ingest, read: read, close: close}`})
 		"GET /api/v1/me", "GET /api/v1/openapi.json", "GET /api/v1/tariff", "GET /api/v1/rates?at=2026-10-20", "GET /api/v1/alerts", "GET /api/v1/coverage?from=2026-10-01",
 		"POST /api/v1/observed?from=2026-10-01&to=2026-10-20", "GET /api/v1/rates/suggestions?days=366", "GET /api/v1/rates/fits?at=2026-10-20",
 		"GET /api/v1/plan?from=2026-10-01&to=2026-11-01&headroom=0.3&api_input=0.15&api_cached_input=0.05&api_output=0.6", "GET /api/v1/plan?days=1&pool=main",
+		"POST /api/v1/alerts/test",
 		"GET /api/v1/why", "GET /api/v1/why?since=2026-10-15&until=2026-11-01", "GET /api/v1/why?since=14:00&team=search&format=csv",
 		"GET /api/v1/series?month=2026-10&group_by=team&limit=1", "GET /api/v1/series?format=csv", "GET /api/v1/heatmap?month=2026-10", "GET /api/v1/heatmap",
 		"GET /api/v1/comparison?month=2026-10&region_min=5s", "GET /api/v1/run?session=s1", "GET /api/v1/run?id=none",

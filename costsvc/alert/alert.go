@@ -1,4 +1,4 @@
-// Package alert finds what is wrong, says what to change, and tells Alertmanager. docs/alerts.md lists the alerts.
+// Package alert finds what is wrong, says what to change, and tells Alertmanager, Slack and webhooks. docs/alerts.md lists the alerts.
 package alert
 
 import (
@@ -58,6 +58,9 @@ type Labels struct {
 	Pool  string `json:"pool,omitempty"`
 	Model string `json:"model,omitempty"`
 	Team  string `json:"team,omitempty"`
+	// Key is the beginning of an API key's hash, and Replica the name in an engine's spans.
+	Key     string `json:"key,omitempty"`
+	Replica string `json:"replica,omitempty"`
 	// Component is an exporter, a Langfuse project, one of LiteLLM's queues, a disk or a check.
 	Component string `json:"component,omitempty"`
 	// Target is the replica, proxy or collector that was scraped.
@@ -69,7 +72,8 @@ type Label struct{ Name, Value string }
 
 func (l Labels) all() []Label {
 	return []Label{
-		{"cause", l.Cause}, {"queue", l.Queue}, {"pool", l.Pool}, {"model", l.Model}, {"team", l.Team}, {"component", l.Component}, {"target", l.Target},
+		{"cause", l.Cause}, {"queue", l.Queue}, {"pool", l.Pool}, {"model", l.Model}, {"team", l.Team}, {"key", l.Key}, {"replica", l.Replica},
+		{"component", l.Component}, {"target", l.Target},
 	}
 }
 
@@ -109,6 +113,9 @@ type Alert struct {
 	// Since is when the condition began.
 	Since   time.Time `json:"since"`
 	Runbook string    `json:"runbook"`
+	// Why is the page's view of what changed since Onset. Alerts on spend and latency have them.
+	Why   string    `json:"why,omitempty"`
+	Onset time.Time `json:"onset,omitzero"`
 	// Stale is set while the alert's source does not answer. The summary is then the last one known.
 	Stale bool `json:"stale,omitempty"`
 	// adopted is when it was taken over from another process. It is zero once this one has found it too.
@@ -119,6 +126,7 @@ type Alert struct {
 type Findings struct {
 	active  []Condition
 	unknown []ID
+	onsets  map[ID]time.Time
 }
 
 // Raise reports a condition.

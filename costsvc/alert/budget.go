@@ -50,14 +50,14 @@ func checkBudgets(ctx context.Context, books *statement.Books, usage *ledger.Led
 	}
 	for team, budget := range budgets {
 		fix := "Talk to the team, or raise teams." + team + ".budget. gputoll blocks no requests."
-		against := "its budget of " + month.Currency + " " + budget.StringFixed(2)
+		money := func(amount decimal.Decimal) string { return month.Currency + " " + amount.StringFixed(2) }
 		if spent := teamTotal(month.Teams, team); spent.GreaterThan(budget) {
 			found.Raise(TeamBudget, Labels{Cause: "spent", Team: team}, Warning,
-				fmt.Sprintf("Team %s has spent %s in %s, past %s.", team, spent.StringFixed(2), month.Month, against), fix)
+				fmt.Sprintf("Team %s has spent %s in %s, past its budget of %s.", team, money(spent), month.Month, money(budget)), fix)
 		} else if month.Forecast != nil && metered >= forecastAfter {
 			if forecast := teamTotal(month.Forecast.Teams, team); forecast.GreaterThan(budget) {
 				found.Raise(TeamBudget, Labels{Cause: "forecast", Team: team}, Warning,
-					fmt.Sprintf("Team %s has spent %s in %s and is heading for %s, past %s.", team, spent.StringFixed(2), month.Month, forecast.StringFixed(2), against), fix)
+					fmt.Sprintf("Team %s has spent %s in %s and is heading for %s, past its budget of %s.", team, money(spent), month.Month, money(forecast), money(budget)), fix)
 			}
 		}
 	}

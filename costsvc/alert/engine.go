@@ -31,6 +31,10 @@ type Engine struct {
 	elsewhere         []Alert
 	// lastCutOff is when an exchange last failed.
 	lastCutOff time.Time
+	// ledUntil is when this replica lost the lead. It is zero once another is known to have led since.
+	ledUntil time.Time
+	// labels are alerts.labels.
+	labels map[string]string
 }
 
 type checkState struct {
@@ -102,6 +106,9 @@ func (e *Engine) evaluate(ctx context.Context, check *checkState) {
 	for _, condition := range found.active {
 		alert := cmp.Or(check.alerts[condition.ID], &Alert{State: Pending, Since: now, Runbook: e.settings.ExternalURL + RunbookRoute + string(condition.Name)})
 		alert.Condition, alert.Stale, alert.adopted, next[condition.ID] = condition, false, time.Time{}, alert
+		if onset, known := found.onsets[condition.ID]; known {
+			alert.explain(onset, e.settings.ExternalURL)
+		}
 		if alert.State == Pending && now.Sub(alert.Since) >= e.settings.For {
 			alert.State = Firing
 			e.logger.Warn("An alert is firing", "alert", alert.Name, "summary", alert.Summary, "fix", alert.Fix)

@@ -128,7 +128,7 @@ func TestEveryAlertmanagerHearsOfTheAlertAndOfItsEnd(t *testing.T) {
 }
 
 func TestEveryAlertHasARunbook(t *testing.T) {
-	for _, name := range append([]alert.Name{"GputollQuiet"}, alert.Names...) {
+	for _, name := range append([]alert.Name{"GputollQuiet", "TestAlert"}, alert.Names...) {
 		text, found := runbooks.Read(string(name))
 		require.True(t, found, name)
 		require.Regexp(t, `(?s)^# `+string(name)+`\n\n## Meaning\n\n[^#].+\n## Impact\n\n[^#].+\n## Diagnosis\n\n[^#].+\n## Fix\n\n.+`, string(text))

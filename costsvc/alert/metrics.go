@@ -1,12 +1,11 @@
 package alert
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
-
-var evaluatedDesc = prometheus.NewDesc("gputoll_alerts_evaluated_timestamp_seconds", "When the alert check that is furthest behind last ran.", nil, nil)
 
 // Describe implements prometheus.Collector. It describes nothing, because each alert has its own label names.
 func (*Engine) Describe(chan<- *prometheus.Desc) {}
@@ -17,10 +16,11 @@ func (e *Engine) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	if !e.isFollowing() {
-		out <- prometheus.MustNewConstMetric(evaluatedDesc, prometheus.GaugeValue, float64(e.evaluated().Unix()))
+		desc := prometheus.NewDesc("gputoll_alerts_evaluated_timestamp_seconds", "When the alert check that is furthest behind last ran.", nil, e.addedLabels())
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(e.evaluated().Unix()))
 	}
 	for _, alert := range e.Alerts() {
-		labels := alert.flatLabels()
+		labels := e.flatLabels(&alert)
 		labels["name"], labels["state"], labels["runbook"] = string(alert.Name), string(alert.State), alert.Runbook
 		desc := prometheus.NewDesc("gputoll_alert", "1 for each alert that is pending or firing.", nil, labels)
 		metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, 1)
@@ -31,9 +31,16 @@ func (e *Engine) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
+func (e *Engine) addedLabels() prometheus.Labels {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.labels
+}
+
 // flatLabels are the labels that Prometheus and Alertmanager have in common. Both refuse invalid UTF-8.
-func (a *Alert) flatLabels() prometheus.Labels {
+func (e *Engine) flatLabels(a *Alert) prometheus.Labels {
 	labels := prometheus.Labels{"severity": string(a.Severity)}
+	maps.Copy(labels, e.addedLabels())
 	for _, label := range a.Labels.List() {
 		labels[label.Name] = strings.ToValidUTF8(label.Value, "\uFFFD")
 	}

@@ -93,7 +93,7 @@ func TestExporterBacklog(t *testing.T) {
 
 func TestABacklogNamesItsOwnDestination(t *testing.T) {
 	for exporter, want := range map[string]string{
-		"llm_usage": "cost service", "langfuse/project:a": "Langfuse", "llm_forward/eu": "trace collector", "otlp_grpc/tempo": "exporter's destination",
+		"llm_usage": "cost service", "langfuse/project:a": "Langfuse", "llm_forward/eu": "trace collector", "otlp_grpc/tempo": "queues.otlp_bytes", "kafka": "exporter's destination",
 	} {
 		withRig(t, options{}, func(r *rig) {
 			r.serve("collector", fmt.Sprintf(`otelcol_exporter_queue_size{exporter=%q} 9`, exporter), fmt.Sprintf(`otelcol_exporter_queue_capacity{exporter=%q} 10`, exporter))

@@ -107,6 +107,9 @@ func (s *Sharer) load(ctx context.Context) error {
 		// What cannot be read is passed over, and replaced at the next saving.
 		case time.Since(saved.At) > Remembered || json.Unmarshal(saved.Data, &byCheck) != nil:
 		case saved.Owner == leaders && e.following:
+			if saved.At.After(e.ledUntil) {
+				e.ledUntil = time.Time{}
+			}
 			e.restore(byCheck, false)
 		case saved.Owner == s.replica && !s.restored:
 			e.restore(byCheck, true)
@@ -121,15 +124,22 @@ func (s *Sharer) load(ctx context.Context) error {
 
 func (s *Sharer) save(ctx context.Context, owner string, local bool) error {
 	data, err := json.Marshal(s.engine.byCheck(local))
-	if last := s.saved[owner]; err != nil || (bytes.Equal(last.Data, data) && time.Since(last.At) < saveEvery) {
-		return err
+	if err == nil {
+		s.saved[owner], err = s.saveIfDue(ctx, s.saved[owner], owner, data)
+	}
+	return err
+}
+
+// saveIfDue returns what the store has afterwards.
+func (s *Sharer) saveIfDue(ctx context.Context, last Saved, owner string, data []byte) (Saved, error) {
+	if bytes.Equal(last.Data, data) && time.Since(last.At) < saveEvery {
+		return last, nil
 	}
 	saved := Saved{owner, time.Now(), data}
 	if err := s.store.SaveAlerts(ctx, saved); err != nil {
-		return err
+		return last, err
 	}
-	s.saved[owner] = saved
-	return nil
+	return saved, nil
 }
 
 // Reachable is the Local check of the store, without which there is no leader to run the others.
@@ -172,6 +182,9 @@ func (e *Engine) setFollowing(following bool) {
 			check.takeOver()
 		}
 	}
+	if following && !e.following {
+		e.ledUntil = time.Now()
+	}
 	e.following = following
 }
 
@@ -203,10 +216,13 @@ func (e *Engine) speaks() bool {
 func (e *Engine) mayResolve(ended time.Time) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	// News is saved, loaded and pushed. After an outage, each replica's checks have to run first.
-	news := 3 * e.pace()
-	if e.cutOff || time.Since(e.lastCutOff) <= news+e.settings.Interval+e.pace() {
-		return false
-	}
-	return !e.following || time.Since(ended) > news
+	return !e.cutOff && !e.isRecovering() && (!e.following || time.Since(ended) > e.newsDelay())
+}
+
+// newsDelay is how long it takes until news is saved, loaded and pushed.
+func (e *Engine) newsDelay() time.Duration { return 3 * e.pace() }
+
+// isRecovering holds after an outage, until each replica's checks have run and their news has spread. It needs mu held.
+func (e *Engine) isRecovering() bool {
+	return time.Since(e.lastCutOff) <= e.newsDelay()+e.settings.Interval+e.pace()
 }

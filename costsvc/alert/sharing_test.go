@@ -21,6 +21,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/alert"
 	"github.com/gputoll/gputoll/costsvc/coverage"
+	"github.com/gputoll/gputoll/costsvc/internal/notify"
 	"github.com/gputoll/gputoll/costsvc/scrape"
 )
 
@@ -34,6 +35,8 @@ type fleet struct {
 	// history has what Alertmanager would notify of, by alert. tellers are the replicas that have posted.
 	history map[string][]string
 	tellers map[string]bool
+	// hook is a webhook beside the Alertmanager.
+	hook webhook
 }
 
 const (
@@ -86,7 +89,8 @@ func (f *fleet) start(name string, leader bool) *replica {
 	r.engine = alert.NewEngine(alert.Settings{Interval: interval}, quiet, own, alert.Reachable(r.ping),
 		alert.Replicas(r.snapshot, 5), alert.Collectors("collectors", f.collector, window))
 	r.sharer = alert.NewSharer(r.engine, r, name)
-	r.pusher = alert.NewPusher(r.engine, []string{"http://alertmanager"}, &http.Client{Transport: r}, prometheus.NewRegistry())
+	r.pusher = alert.NewPusher(r.engine, nil, &http.Client{Transport: r}, prometheus.NewRegistry())
+	r.pusher.SetReceivers(slices.Concat(notify.Receivers(notify.Alertmanager, "http://alertmanager"), notify.Receivers(notify.Webhook, "http://hook/key")), r.sharer)
 	f.t.Cleanup(func() { r.stop() })
 	r.become(leader)
 	return r
@@ -135,6 +139,9 @@ func (r *replica) SavedAlerts(ctx context.Context) ([]alert.Saved, error) {
 }
 
 func (r *replica) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Host == "hook" {
+		return r.hook.receive(request)
+	}
 	var batch []struct {
 		Labels map[string]string
 		EndsAt time.Time

@@ -214,7 +214,7 @@ func TestBudgetWaitsForATrendButNotForAnOverrun(t *testing.T) {
 		pass(60 * time.Hour)
 		r.expect()
 		pass(12 * time.Hour)
-		require.Contains(r.t, r.expect("TeamBudget forecast thrifty")[0].Summary, "spent 20.00 in 2026-11 and is heading for 200.00, past its budget of EUR 100.00")
+		require.Contains(r.t, r.expect("TeamBudget forecast thrifty")[0].Summary, "spent EUR 20.00 in 2026-11 and is heading for EUR 200.00, past its budget of EUR 100.00")
 		spend(81)
 		pass(12 * time.Hour)
 		require.Equal(r.t, alert.Firing, r.expect("TeamBudget spent thrifty")[0].State)
@@ -230,6 +230,6 @@ func TestBudgetCountsProvidersThatAreCharged(t *testing.T) {
 		require.NoError(r.t, r.ledger.MarkObserved(r.t.Context(), ledger.Range{From: time.Now(), To: time.Now().Add(5 * 24 * time.Hour)}))
 		r.record(call)
 		pass(72 * time.Hour)
-		require.Contains(r.t, r.expect("TeamBudget forecast thrifty")[0].Summary, "spent 20.00 in 2026-11 and is heading for 200.00")
+		require.Contains(r.t, r.expect("TeamBudget forecast thrifty")[0].Summary, "spent EUR 20.00 in 2026-11 and is heading for EUR 200.00")
 	})
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/alert"
 	"github.com/gputoll/gputoll/docs/runbooks"
+	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
 
 const alertsRoute = "/api/v1/alerts"
@@ -25,6 +26,14 @@ func (s *Server) AddAlerts(engine *alert.Engine) {
 		return writeJSON(w, http.StatusOK, Alerts{alerts})
 	})
 	s.addRead("GET "+alert.RunbookRoute+"{name}", getRunbook)
+}
+
+func (s *Server) postAlertTest(w http.ResponseWriter, r *http.Request) error {
+	answer := costapi.AlertTest{Deliveries: []costapi.Delivery{}}
+	if s.Pusher != nil {
+		answer.Deliveries = s.Pusher.Test(r.Context())
+	}
+	return writeJSON(w, http.StatusOK, answer)
 }
 
 func getRunbook(w http.ResponseWriter, r *http.Request) error {

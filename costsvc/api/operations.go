@@ -104,6 +104,10 @@ var operations = append([]openapi.Operation{
 		Parameters: planParameters, Answer: reflect.TypeFor[costapi.Plan](),
 	},
 	{Route: "GET " + alertsRoute, ID: "getAlerts", Token: string(scopeRead), Scoped: openapi.Filtered, Summary: "Firing and pending alerts", Answer: reflect.TypeFor[Alerts]()},
+	{
+		Route: "POST " + costapi.AlertTestRoute, ID: "testAlerts", Token: string(scopeClose), Scoped: openapi.Refused, Summary: "Send a test alert to every receiver",
+		Answer: reflect.TypeFor[costapi.AlertTest](),
+	},
 	{Route: "POST " + sighting.Route, ID: "postSightings", Token: string(scopeIngest), Scoped: openapi.Refused, Summary: "Store a collector's batch of sightings", Upload: sighting.ContentType},
 	{Route: "GET " + pricing.TariffRoute, ID: "getTariff", Token: string(scopeIngest), Scoped: openapi.Refused, Summary: "Every rate at every time, for collectors", Answer: reflect.TypeFor[pricing.Tariff]()},
 	{

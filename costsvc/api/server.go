@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/gputoll/gputoll/costsvc/alert"
 	"github.com/gputoll/gputoll/costsvc/coverage"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
@@ -42,6 +43,8 @@ type Server struct {
 	TraceURLMissing func(team string) string
 	// Keeps returns why sampling keeps a request, or "".
 	Keeps func(*match.Request) string
+	// Pusher sends test alerts. Nil has no receivers.
+	Pusher *alert.Pusher
 
 	readRoutes map[string]handlerFunc
 	// engines is nil until AddCoverage.
@@ -97,6 +100,7 @@ func (s *Server) routes() []route {
 	add("GET "+auditRoute, scopeRead, s.getAudit)
 	add("POST "+costapi.RederiveRoute, scopeClose, s.postRederive)
 	add("POST "+costapi.ForgetRoute, scopeClose, s.postForget)
+	add("POST "+costapi.AlertTestRoute, scopeClose, s.postAlertTest)
 	add("GET "+openAPIRoute, scopeRead, getOpenAPI)
 	add("GET "+costapi.CallerRoute, scopeRead, getCaller)
 	for pattern, handle := range s.readRoutes {

@@ -1,5 +1,6 @@
 # For those who page from Prometheus. gputoll evaluates its alerts itself; these rules forward them and watch the watcher.
 # Leave GputollAlert out if gputoll pushes to the same Alertmanager (alerts.alertmanagers), or each alert arrives twice.
+# GputollAlert carries alerts.labels. GputollQuiet keeps the labels of the scrape: add here any others that your routes need.
 groups:
   - name: gputoll
     rules:
@@ -12,7 +13,11 @@ groups:
           runbook_url: "{{ $labels.runbook }}"
 
       - alert: GputollQuiet
-        expr: absent(gputoll_alerts_evaluated_timestamp_seconds)
+        # absent() alone would let one installation that runs hide another that has stopped.
+        expr: >-
+          (group by (namespace, job) (last_over_time(gputoll_alerts_evaluated_timestamp_seconds[6h]))
+          unless on (namespace, job) gputoll_alerts_evaluated_timestamp_seconds)
+          or on () absent(gputoll_alerts_evaluated_timestamp_seconds)
         for: 5m
         labels: {severity: critical, cause: absent}
         annotations:
@@ -43,3 +48,11 @@ groups:
         annotations:
           summary: "gputoll cannot push its alerts to {{ $labels.alertmanager }}."
           description: "Check alerts.alertmanagers. See docs/runbooks/GputollQuiet.md."
+
+      - alert: GputollQuiet
+        expr: rate(gputoll_notification_failures_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning, cause: notify}
+        annotations:
+          summary: "gputoll cannot send its alerts to {{ $labels.receiver }}."
+          description: "Run `gputoll alerts test`. See docs/runbooks/GputollQuiet.md."

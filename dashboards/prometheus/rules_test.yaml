@@ -87,3 +87,22 @@ tests:
             exp_annotations:
               summary: "gputoll cannot push its alerts to http://am."
               description: "Check alerts.alertmanagers. See docs/runbooks/GputollQuiet.md."
+
+  - name: an installation that runs does not hide one that has stopped, and alerts keep their namespace
+    interval: 1m
+    input_series:
+      - {series: 'gputoll_alerts_evaluated_timestamp_seconds{namespace="prod",job="gputoll",instance="a"}', values: 0 60 stale}
+      - {series: 'gputoll_alerts_evaluated_timestamp_seconds{namespace="test",job="gputoll",instance="b"}', values: 0+60x30}
+      - {series: 'gputoll_notification_failures_total{namespace="test",receiver="slack[0]"}', values: 0+1x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: GputollQuiet
+        exp_alerts:
+          - exp_labels: {severity: critical, cause: absent, namespace: prod, job: gputoll}
+            exp_annotations:
+              summary: "Prometheus has no metrics from gputoll, so nothing is watching the metering."
+              description: "Start gputoll, or mend the scrape and its token. See docs/runbooks/GputollQuiet.md."
+          - exp_labels: {severity: warning, cause: notify, namespace: test, receiver: "slack[0]"}
+            exp_annotations:
+              summary: "gputoll cannot send its alerts to slack[0]."
+              description: "Run `gputoll alerts test`. See docs/runbooks/GputollQuiet.md."

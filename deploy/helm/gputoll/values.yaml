@@ -21,6 +21,7 @@ config:
     close: ["${env:CLOSE_TOKEN}"]
   # pools: [{name: main, from: 2026-09-01, gpus: 4, cost_per_gpu_hour: 2.40}]   # its prices are measured
   # langfuse: {host: "http://langfuse-web:3000"}   # the keys default to the variables below
+  # alerts: {slack: [{url: "${env:SLACK_URL}"}]}   # name its Secret under secretEnv; labels.namespace defaults to the release's
   # storage: {cluster: default}                    # in a fleet, so do the connection strings
 
 # The existing Secret behind each ${env:NAME}. Add your own. A pod gets only those that its configuration names.

@@ -1,17 +1,24 @@
 package cli
 
 import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
+	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gputoll/gputoll/costsvc/api"
+	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
 
 func (g *globals) alertsCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use: "alerts", Short: "List the alerts that are firing or pending, and what to change", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			client, _, err := g.client()
@@ -25,6 +32,42 @@ func (g *globals) alertsCommand() *cobra.Command {
 			return show(g, cmd, alerts, writeAlerts)
 		},
 	}
+	cmd.AddCommand(g.alertsTestCommand())
+	return cmd
+}
+
+func (g *globals) alertsTestCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "test", Short: "Have the running gputoll send a test alert to Slack, webhooks and Alertmanagers", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client, _, err := g.client()
+			if err != nil {
+				return err
+			}
+			body, err := client.Do(cmd.Context(), http.MethodPost, costapi.AlertTestRoute, nil)
+			if err != nil {
+				return err
+			}
+			var test costapi.AlertTest
+			if err := json.Unmarshal(body, &test); err != nil {
+				return fmt.Errorf("%s does not answer like a cost service: %w", client.URL, err)
+			}
+			if len(test.Deliveries) == 0 {
+				err = errors.New("the running gputoll has no receiver: set alerts.slack, alerts.webhooks or alerts.alertmanagers, and send it SIGHUP")
+			} else if slices.ContainsFunc(test.Deliveries, func(d costapi.Delivery) bool { return d.Error != "" }) {
+				err = errors.New("not every receiver accepted the test alert")
+			}
+			return errors.Join(show(g, cmd, test, writeDeliveries), err)
+		},
+	}
+}
+
+func writeDeliveries(out io.Writer, test costapi.AlertTest) error {
+	r := &report{out: out}
+	for _, delivery := range test.Deliveries {
+		r.line("%s: %s", delivery.Receiver, cmp.Or(delivery.Error, "accepted"))
+	}
+	return r.err
 }
 
 func writeAlerts(out io.Writer, alerts *api.Alerts) error {
@@ -46,6 +89,9 @@ func writeAlerts(out io.Writer, alerts *api.Alerts) error {
 			r.line("  Its source does not answer, so this is the last that is known.")
 		}
 		r.line("  Fix: %s", alert.Fix)
+		if alert.Why != "" {
+			r.line("  Why: %s", alert.Why)
+		}
 		r.line("  Runbook: %s", alert.Runbook)
 	}
 	return r.err

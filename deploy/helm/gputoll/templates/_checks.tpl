@@ -32,6 +32,15 @@
 {{- $_ := set $secrets (printf "auth.%s[%d].token" $key $i) $entry.token -}}
 {{- end -}}
 {{- end -}}
+{{- range $key := list "slack" "webhooks" -}}
+{{- $entries := dig "alerts" $key list $config -}}
+{{- range $i, $entry := kindIs "slice" $entries | ternary $entries (list $entries) | compact -}}
+{{- if not (kindIs "map" $entry) -}}
+{{- fail (printf "config.alerts.%s[%d] must be written as {url: \"${env:NAME}\"}" $key $i) -}}
+{{- end -}}
+{{- $_ := set $secrets (printf "alerts.%s[%d].url" $key $i) $entry.url -}}
+{{- end -}}
+{{- end -}}
 {{- range $path, $value := $secrets -}}
 {{- range kindIs "slice" $value | ternary $value (list $value) | compact -}}
 {{- if not (regexMatch `\$\{(env|file):` (toString .)) -}}

@@ -27,6 +27,7 @@
 {{- $_ = merge $config (dict "cost_centres" (dict "file" "cost-centres.csv")) -}}
 {{- end -}}
 {{- $_ = merge $config (dict "alerts" (dict "external_url" (include "gputoll.url" (list . (include "gputoll.fullname" .) 4380)))) -}}
+{{- $_ = merge $config.alerts (dict "labels" (dict "namespace" .Release.Namespace)) -}}
 
 {{- if $fleet -}}
 {{- $_ = merge $config (dict "storage" (dict "clickhouse" "${env:CLICKHOUSE_DSN}" "postgres" "${env:POSTGRES_DSN}")) -}}
