@@ -37,8 +37,8 @@ func newNotifications(sharer *Sharer, to notify.Receiver) *notifications {
 	return &notifications{sharer: sharer, prefix: logOwner + to.ID() + " by ", log: notify.Log{}, groups: make(map[string]*group)}
 }
 
-// groupWait lets the alerts of one incident gather, and the other replicas learn of them before anyone is told.
-func (n *notifications) groupWait() time.Duration { return n.sharer.engine.newsDelay() }
+// groupWait outlasts an evaluation, so that the alerts of one incident gather. By then the other replicas know of them too.
+func (n *notifications) groupWait() time.Duration { return 4 * n.sharer.engine.pace() }
 
 // next returns one group at a time, which keeps within Slack's message a second.
 func (n *notifications) next(ctx context.Context, now time.Time) (message notify.Message) {
@@ -83,7 +83,7 @@ func (n *notifications) posted(ctx context.Context, message notify.Message, acce
 		g.due = time.Now().Add(g.backoff)
 		return
 	}
-	*g = group{quietUntil: time.Now().Add(4 * n.groupWait())}
+	*g = group{quietUntil: time.Now().Add(3 * n.groupWait())}
 	n.log.Record(message)
 	n.exchange(ctx)
 }

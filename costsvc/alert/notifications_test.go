@@ -152,6 +152,6 @@ func TestAMessageThatIsAlwaysRefusedHoldsUpNoOther(t *testing.T) {
 		f.waiting.Store(9)
 		f.hears(time.Hour)
 		leader.wrong.Store(true)
-		f.hears(45*time.Second, "TargetDown firing")
+		f.hears(50*time.Second, "TargetDown firing")
 	})
 }
