@@ -88,7 +88,7 @@ func rightBill(s scenario, own, bought work) bill {
 	return b
 }
 
-func (r *traffic) checkBill(t *testing.T, s playedScenario, bills map[string]bill) {
+func (r *trafficRun) checkBill(t *testing.T, s playedScenario, bills map[string]bill) {
 	own, bought := r.engine.workFor(s.team), r.provider.workFor(s.team)
 	got := bills[cmp.Or(s.payer, s.team)]
 	if s.undecided != nil && s.undecided(r.gateway, s.logging) {
@@ -116,7 +116,7 @@ func assertAtMost(t *testing.T, limit, got bill) {
 }
 
 // checkUnattributed allows only the abandoned streams to have no team.
-func (r *traffic) checkUnattributed(t *testing.T, bills map[string]bill) {
+func (r *trafficRun) checkUnattributed(t *testing.T, bills map[string]bill) {
 	var done work
 	booked := bills[""].Work
 	for _, state := range []logging{messagesLogged, messagesRedacted} {

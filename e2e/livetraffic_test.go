@@ -57,8 +57,8 @@ func (g gateway) env() []string {
 	return env
 }
 
-// traffic is a real proxy between the scenarios and the stand-ins, reporting to a stack.
-type traffic struct {
+// trafficRun is a real proxy between the scenarios and the stand-ins, reporting to a stack.
+type trafficRun struct {
 	gateway
 	stack            *stack
 	proxy            *litellm
@@ -72,16 +72,16 @@ type playedScenario struct {
 	logging logging
 }
 
-func startTraffic(t *testing.T, s *stack, g gateway) *traffic {
+func startTraffic(t *testing.T, s *stack, g gateway) *trafficRun {
 	t.Helper()
 	traces := &replay.Sender{URL: "http://" + s.otlpHTTP + "/v1/traces", HTTP: http.DefaultClient, Token: ingestToken}
-	r := &traffic{gateway: g, stack: s, engine: startModelServer(t, traces), provider: startModelServer(t, nil)}
+	r := &trafficRun{gateway: g, stack: s, engine: startModelServer(t, traces), provider: startModelServer(t, nil)}
 	r.proxy = startLiteLLM(t, s, litellmSetup{callbacks: g.callbacks, env: g.env(), amend: trafficConfig(r.engine.URL, r.provider.URL)})
 	return r
 }
 
 // play runs the scenarios, and returns when the proxy has reported them.
-func (r *traffic) play(t *testing.T, state logging) {
+func (r *trafficRun) play(t *testing.T, state logging) {
 	t.Helper()
 	if state == messagesRedacted {
 		r.proxy.do(t, http.MethodPost, "/turn_off_message_logging", "", nil)
@@ -112,7 +112,7 @@ func (r *traffic) play(t *testing.T, state logging) {
 }
 
 // awaitReports relies on spans leaving in order: once a later request is through, silence is final.
-func (r *traffic) awaitReports(t *testing.T) {
+func (r *trafficRun) awaitReports(t *testing.T) {
 	t.Helper()
 	last := r.proxy.chat(t, http.Header{"Authorization": {"Bearer " + teamKey("last")}})
 	await(t, func() error {
@@ -131,7 +131,7 @@ func TestLiveLiteLLMTraffic(t *testing.T) {
 	}
 }
 
-func (r *traffic) check(t *testing.T) {
+func (r *trafficRun) check(t *testing.T) {
 	plain := r.proxy.chat(t, nil)
 	unsampled := r.proxy.chat(t, http.Header{
 		"Authorization": {"Bearer " + teamKey("unsampled")}, "Traceparent": {"00-11111111111111111111111111111111-1111111111111111-00"},
@@ -157,7 +157,7 @@ func (r *traffic) check(t *testing.T) {
 	t.Run("no other work is left without a team", func(t *testing.T) { r.checkUnattributed(t, bills) })
 }
 
-func (r *traffic) checkPricedOnce(t *testing.T, call completion, got bill) {
+func (r *trafficRun) checkPricedOnce(t *testing.T, call completion, got bill) {
 	requests := call.inLedger(t, r.stack)
 	require.Len(t, requests, 1)
 	assert.Equal(t, "acme/chat-large", requests[0].Model)
