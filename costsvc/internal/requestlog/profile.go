@@ -48,6 +48,8 @@ func (l *Log) Profiles(ctx context.Context, query ProfileQuery, visit func(*Prof
 		return err
 	}
 	var row Profile
+	selected := allOf(p.requestConditions())
+	p.Filters, p.Thresholds, p.buckets = nil, nil, nil // so that none narrows what is read
 	tail := "WHERE " + allOf(append(l.sql.scopeConditions(p.Scope), isRequest))
 	if row.OneIn, err = l.sampleRate(ctx, p, tail, query.Size); err != nil {
 		return err
@@ -67,7 +69,7 @@ func (l *Log) Profiles(ctx context.Context, query ProfileQuery, visit func(*Prof
 		add(into, sql)
 	}
 	key(&row.Slice, fmt.Sprintf("(r.ended_ns - %d) / %d", query.Span.From, (query.Span.To-query.Span.From)/query.Slices+1))
-	key(&row.Selected, "CASE WHEN "+allOf(p.requestConditions())+" THEN 1 ELSE 0 END")
+	key(&row.Selected, "CASE WHEN "+selected+" THEN 1 ELSE 0 END")
 	key(&row.Team, column("team"))
 	key(&row.Model, column("model"))
 	key(&row.Replica, Named("replica").expression())

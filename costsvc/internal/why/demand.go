@@ -131,7 +131,9 @@ func shiftOf(v view, direction int, teams ...string) *shift {
 		s.amount += parts[f]
 	}
 	// New text lowers the share that is cached, though the cache serves as much as ever.
-	if hits := func(c *cell) float64 { return c.cached + c.hits }; len(s.drivers) > 1 && float64(direction)*v.change(hits) > -0.3*v.before().sum(hits) {
+	size := v.before().per(input, served)
+	hits := func(c *cell) float64 { return c.cached + size*c.hits }
+	if lost := -float64(direction) * v.change(hits); len(s.drivers) > 1 && lost < 0.3*max(v.before().sum(hits), math.Abs(v.change(fresh))) {
 		s.drivers = slices.DeleteFunc(s.drivers, func(f factor) bool { return f == cacheHits })
 	}
 	slices.SortStableFunc(s.drivers, heavierFirst)
@@ -202,7 +204,7 @@ func (e *explainer) describe(ctx context.Context, s *shift, selection requestlog
 		clauses = append(clauses, e.clause(s, driver))
 	}
 	what := list(clauses)
-	if len(s.teams) > 1 || s.amount < 0 || s.drivers[0] == modelMix || s.drivers[0] >= cacheHits {
+	if e.pruned() || len(s.teams) > 1 || s.amount < 0 || s.drivers[0] == modelMix || s.drivers[0] >= cacheHits {
 		return who + " " + what, nil
 	}
 	selection.Filters = append(slices.Clone(selection.Filters), requestlog.Filter{Name: "team", Values: s.teams})

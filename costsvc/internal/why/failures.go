@@ -24,7 +24,7 @@ func failureShare(of quantity) metric {
 
 func (e *explainer) failures() costapi.Comparison {
 	v, result := e.sampled().selected(), costapi.Comparison{Measure: costapi.Failures}
-	if why := scarcity(v, calls, "calls"); why != "" {
+	if why := e.scarcity(v, calls, "calls"); why != "" {
 		return tooLittle(result, "Failures cannot be compared: "+why)
 	}
 	thenCalls, nowCalls := v.before().sum(calls), v.now().sum(calls)

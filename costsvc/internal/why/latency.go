@@ -118,7 +118,7 @@ func (e *explainer) latency(ctx context.Context) (costapi.Comparison, error) {
 	all, result := e.sampled(), costapi.Comparison{Measure: costapi.Latency}
 	v := all.selected()
 	then, now := v.before().per(duration, succeeded), v.now().per(duration, succeeded)
-	if why := scarcity(v, succeeded, "successful requests"); why != "" {
+	if why := e.scarcity(v, succeeded, "successful requests"); why != "" {
 		return tooLittle(result, "Latency cannot be compared: "+why), nil
 	}
 	result.Before, result.Now = new(rounded(then)), new(rounded(now))
@@ -193,7 +193,7 @@ func (l *latencies) examine(model group) (inGateway bool) {
 		} else if lost.total() > 0 {
 			b.own.add(lost, -1) // it is a victim like any other
 		}
-		if b.total() >= leastDelay/2*selected.now().sum(succeeded)*model.selected().before().per(duration, succeeded) && b.total() > 0 {
+		if b.total() >= leastDelay/2*selected.now().sum(succeeded)*cmp.Or(model.selected().before().per(duration, succeeded), l.mean) && b.total() > 0 {
 			l.blamed = append(l.blamed, b)
 		}
 	}
@@ -279,8 +279,10 @@ func (l *latencies) report(ctx context.Context, b blame) error {
 	if both.worst() == unknown {
 		where = ""
 	}
-	if b.others.total() > b.total()/10 {
-		where += fmt.Sprintf(", %s of it by delaying other teams", percent(min(1, b.others.total()/b.total())))
+	if share := b.others.total() / b.total(); share > 0.99 {
+		where += ", by delaying other teams"
+	} else if share > 0.1 {
+		where += fmt.Sprintf(", %s of it by delaying other teams", percent(share))
 	}
 	l.add(f, "on %s, %s, %s%s", modelName(b.model), what, l.effect(b.total()), where)
 	return nil

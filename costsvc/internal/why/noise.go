@@ -55,24 +55,32 @@ func (m metric) dispersion(s side) float64 {
 		step := totals[i] - totals[i-1] - mean*(units[i]-units[i-1])
 		squares += step * step
 	}
-	measured := divide(squares/2*slicesPerWindow/(slicesPerWindow-1), sum(totals[:])) / s.window.weight
-	return s.weight * max(measured, m.floor(s))
+	return divide(squares/2*slicesPerWindow/(slicesPerWindow-1), sum(totals[:])) * s.weight / s.window.weight
 }
 
-func (m metric) floor(s side) float64 { return m.spread * m.spread * s.per(m.of, m.events) }
+// cautious does not go below what independent events would give, unless many are plainly more regular, as those of a timer are.
+func (m metric) cautious(s side) float64 {
+	measured, floor := m.dispersion(s), m.floor(s)
+	if len(s.sample) == 0 {
+		return floor
+	}
+	return max(measured, min(floor, max(3*measured, divide(floor*fewest/2*s.weight, s.sum(m.events)))))
+}
+
+func (m metric) floor(s side) float64 { return s.weight * m.spread * m.spread * s.per(m.of, m.events) }
 
 // noise is the dispersion of ordinary times. The worst of several is left out, because it may be an earlier incident.
 func (m metric) noise(v view) float64 {
 	var all []float64
 	for _, s := range v[1:] {
-		if d := m.dispersion(s); d > 0 {
+		if d := m.cautious(s); d > 0 {
 			all = append(all, d)
 		}
 	}
 	slices.Sort(all)
 	switch n := len(all); n {
 	case 0:
-		return v.now().weight * m.floor(v.now())
+		return m.cautious(v.now())
 	case 1, 2:
 		return all[n-1]
 	default:
@@ -142,11 +150,14 @@ func (m metric) steps(v view, direction int, noise float64) bool {
 	before, _ := m.series(v.before())
 	now, _ := m.series(v.now())
 	all := slices.Concat(before[:], now[:])
-	// A steady trend would bring a quarter of the growth within reach. A morning's is steeper in places.
-	trend := math.Pow(min(50, max(0.02, sum(now[:])/max(sum(before[:]), math.SmallestNonzeroFloat64))), 0.4)
+	// A steady trend would have half of the growth within the period before, and a quarter of it within reach.
+	growth := math.Pow(sum(now[:])/sum(before[:]), float64(direction))
+	if early, late := sum(before[:2*reach]), sum(before[2*reach:]); early > 0 && differs(late, early, math.Pow(growth, 0.3), weak, 2*noise) == direction {
+		return false
+	}
 	for i := slicesPerWindow; i < len(all); i++ {
 		n := min(reach, len(all)-i)
-		if differs(sum(all[i:i+n]), trend*sum(all[i-n:i]), math.Sqrt(m.factor), strong*2/3, 2*noise) == direction {
+		if differs(sum(all[i:i+n]), sum(all[i-n:i]), max(m.factor, math.Pow(min(growth, 30), 0.7)), strong*2/3, 2*noise) == direction {
 			return true
 		}
 	}

@@ -36,8 +36,8 @@ type Question struct {
 type explainer struct {
 	Question
 	log *requestlog.Log
-	// first is when the ledger's single requests begin.
-	first time.Time
+	// first is when the ledger begins, and kept when its single requests do.
+	first, kept time.Time
 	// windows are in the order of a view's sides.
 	windows  []*window
 	findings []*finding
@@ -56,14 +56,11 @@ func Explain(ctx context.Context, log *requestlog.Log, q Question) (*costapi.Why
 	if err != nil {
 		return nil, err
 	}
-	if err := layout.RequireRequests(q.previous().From.UnixNano()); err != nil {
-		return nil, fmt.Errorf("the period before begins at %s, and %w", q.previous().From.Format(time.RFC3339), err)
-	}
 	used, err := log.Used(ctx)
 	if err != nil {
 		return nil, err
 	}
-	e := &explainer{Question: q, log: log, first: time.Unix(0, max(used.From, layout.Requests.Since)), notes: []string{}}
+	e := &explainer{Question: q, log: log, first: time.Unix(0, used.From), kept: time.Unix(0, layout.Requests.Since), notes: []string{}}
 	e.windows = windowsOf(q.Period, e.first)
 	if err := e.read(ctx); err != nil {
 		return nil, err
@@ -91,7 +88,7 @@ func (e *explainer) answer(measures ...costapi.Comparison) *costapi.Why {
 	switch {
 	case len(why.Findings) > 0:
 		why.Verdict, why.Summary = costapi.StandsOut, why.Findings[0].Sentence
-	case measures[0].Verdict == costapi.TooLittleData && measures[1].Verdict == costapi.TooLittleData:
+	case measures[0].Verdict == costapi.TooLittleData && measures[1].Verdict == costapi.TooLittleData && (!e.pruned() || measures[2].Verdict == costapi.TooLittleData):
 		why.Verdict, why.Summary = costapi.TooLittleData, "There are too few requests to compare: ask about a longer period, or with fewer filters."
 	default:
 		why.Verdict, why.Summary = costapi.NothingStandsOut, "Nothing stands out."
@@ -161,13 +158,18 @@ func (e *explainer) conclude(c costapi.Comparison, summary string, v view, overa
 }
 
 // scarcity says why a view has too few of something to compare, or returns "".
-func scarcity(v view, of quantity, noun string) string {
+func (e *explainer) scarcity(v view, of quantity, noun string) string {
+	if e.pruned() {
+		return "single requests before " + e.kept.In(e.From.Location()).Format(time.RFC3339) + " are past request_retention."
+	}
 	then, now := v.before().sum(of)/v.before().weight, v.now().sum(of)/v.now().weight
 	if math.Round(min(then, now)) >= fewest {
 		return ""
 	}
 	return fmt.Sprintf("each period needs %d %s, and there are %s (%s before).", fewest, noun, whole(now), whole(then))
 }
+
+func (e *explainer) pruned() bool { return e.previous().From.Before(e.kept) }
 
 func tooLittle(c costapi.Comparison, summary string) costapi.Comparison {
 	if c.Verdict, c.Summary = costapi.TooLittleData, summary; c.Parts == nil {

@@ -90,6 +90,9 @@ func (e *explainer) read(ctx context.Context) error {
 func (e *explainer) readSample(ctx context.Context, w *window, size int64) error {
 	query := requestlog.ProfileQuery{Selection: e.Selection, Slices: slicesPerWindow, Size: size}
 	query.Span, w.weight, w.aliases = w.span(), 1, make(map[string]string)
+	if w.From.Before(e.kept) {
+		return nil // the totals still tell of the cost
+	}
 	return e.log.Profiles(ctx, query, func(p *requestlog.Profile) {
 		w.weight, w.aliases[p.Team] = float64(p.OneIn), max(w.aliases[p.Team], p.TeamAlias)
 		w.sample = append(w.sample, cellOf(p, w.weight))
@@ -99,7 +102,7 @@ func (e *explainer) readSample(ctx context.Context, w *window, size int64) error
 func cellOf(p *requestlog.Profile, weight float64) *cell {
 	scaled := func(n int64) float64 { return weight * float64(n) }
 	c := &cell{
-		slice: int(p.Slice), selected: p.Selected != 0, team: p.Team, model: p.Model, errorType: p.ErrorType, server: server{p.Replica, p.Endpoint, p.Timed},
+		slice: min(int(p.Slice), slicesPerWindow-1), selected: p.Selected != 0, team: p.Team, model: p.Model, errorType: p.ErrorType, server: server{p.Replica, p.Endpoint, p.Timed},
 		calls: scaled(p.Calls), failed: scaled(p.Failed), input: scaled(p.Input), cached: scaled(p.Cached), output: scaled(p.Output),
 	}
 	switch status := match.Status(p.Status); {
