@@ -26,6 +26,10 @@ var (
 	perTokenDesc   = describe("gputoll_request_per_output_token_seconds", "Each request's mean time per output token.", "model")
 	durationDesc   = describe("gputoll_request_duration_seconds", "Time from a call's start to its end.", "model")
 
+	replicaQueueDesc      = describe("gputoll_replica_queue_seconds", "Time that requests waited in one replica's queue.", "model", "replica")
+	replicaFirstTokenDesc = describe("gputoll_replica_first_token_seconds", "Time to the first token on one replica.", "model", "replica")
+	replicaPerTokenDesc   = describe("gputoll_replica_per_output_token_seconds", "Each request's mean time per output token on one replica.", "model", "replica")
+
 	teamDesc     = describe("gputoll_team_info", "The name of a team: its alias, or else its id.", "team", "name")
 	currencyDesc = describe("gputoll_currency_info", "The currency of all amounts.", "currency")
 	budgetDesc   = describe("gputoll_team_budget", "A team's budget per month.", "team")

@@ -72,10 +72,12 @@ type Exporter struct {
 	teams, models  *names
 	aliases        map[string]string
 	usage          map[usageKey]*usage
-	timings        map[string]*timings
+	timings        map[timingsKey]*timings
 	byRule         map[match.Rule]int64
 	flags          flags
 	countedThrough time.Time
+	// replicas counts the timings that have one.
+	replicas int
 	// month is nil while the statement is unknown.
 	month []prometheus.Metric
 }
@@ -85,7 +87,7 @@ func New(settings Settings) *Exporter {
 	e := &Exporter{
 		countedThrough: ripe(), flags: newFlags(),
 		teams: newNames(maxTeams), models: newNames(maxModels), aliases: make(map[string]string),
-		usage: make(map[usageKey]*usage), timings: make(map[string]*timings), byRule: make(map[match.Rule]int64),
+		usage: make(map[usageKey]*usage), timings: make(map[timingsKey]*timings), byRule: make(map[match.Rule]int64),
 	}
 	e.Reconfigure(settings)
 	return e
@@ -176,6 +178,7 @@ func (e *Exporter) advance(through time.Time) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.countedThrough = through
+	e.dropIdleReplicas(time.Now())
 }
 
 // Describe implements prometheus.Collector.
@@ -193,8 +196,8 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	for key, counted := range e.usage {
 		counted.collect(out, key, now)
 	}
-	for model, observed := range e.timings {
-		observed.collect(out, model, now)
+	for key, observed := range e.timings {
+		observed.collect(out, key, now)
 	}
 	for _, rule := range rules {
 		out <- counter(servedDesc, float64(e.byRule[rule]), string(rule))

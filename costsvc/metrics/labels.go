@@ -3,6 +3,7 @@ package metrics
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"github.com/gputoll/gputoll/internal/model/match"
 )
@@ -12,6 +13,9 @@ const (
 	maxModels = 50
 	// maxUsageKeys bounds the combinations of team, model and pool, each of which has up to eight series.
 	maxUsageKeys = 2000
+	// maxReplicas bounds the combinations of model and replica. One that has served nothing for replicaIdle gives up its place.
+	maxReplicas = 200
+	replicaIdle = time.Hour
 
 	// other stands for the values past a limit.
 	other = "other"

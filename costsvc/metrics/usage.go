@@ -40,14 +40,14 @@ func (e *Exporter) addUsage(whole *match.Request) {
 
 func (e *Exporter) addPart(r *match.Request, isPrefill bool) {
 	charge := e.settings.Tariff.PriceUsage(pricing.SubjectOf(r), r.Billable(isPrefill), time.Unix(0, r.End))
-	model, shownFrom := e.model(r), time.Now().Add(e.settings.Hold)
+	model, now := e.model(r), time.Now()
 	key := usageKey{e.team(r.Caller.Team, r.Caller.TeamAlias), model, cmp.Or(charge.Pool, none)}
 	if e.usage[key] == nil && len(e.usage) >= maxUsageKeys {
 		key.model = other // the team is what matters for chargeback, and teams are bounded
 	}
 	u := e.usage[key]
 	if u == nil {
-		u = &usage{shownFrom: shownFrom}
+		u = &usage{shownFrom: now.Add(e.settings.Hold)}
 		e.usage[key] = u
 	}
 	if i := slices.Index(statuses[:], r.Status); i >= 0 && !isPrefill {
@@ -64,10 +64,7 @@ func (e *Exporter) addPart(r *match.Request, isPrefill bool) {
 	}
 	// Refusals and cache hits take no time, and would make a model look fast.
 	if r.Status == match.StatusOK {
-		if e.timings[model] == nil {
-			e.timings[model] = &timings{shownFrom: shownFrom}
-		}
-		e.timings[model].add(r)
+		e.addTimings(r, model, now)
 	}
 }
 
