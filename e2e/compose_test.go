@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"encoding/xml"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -94,6 +95,20 @@ func TestComposeConfigurationsAreValid(t *testing.T) {
 	boards := regexp.MustCompile(`path: (\S+)`).FindStringSubmatch(grafana["/etc/grafana/provisioning/dashboards/gputoll.yaml"])
 	require.NotNil(t, boards)
 	assert.Contains(t, grafana, boards[1]+"/gputoll-spend.json")
+	for _, file := range []string{"gputoll.yaml", "gputoll-clickhouse.yaml"} {
+		variables := regexp.MustCompile(`\$\{?(\w+)`).FindAllStringSubmatch(grafana["/etc/grafana/provisioning/datasources/"+file], -1)
+		require.NotEmpty(t, variables, file)
+		for _, variable := range variables {
+			assert.NotEmpty(t, services["grafana"].Environment[variable[1]], variable[1])
+		}
+	}
+	var reader struct {
+		Password struct {
+			FromEnv string `xml:"from_env,attr"`
+		} `xml:"users>grafana>password"`
+	}
+	require.NoError(t, xml.Unmarshal([]byte(services["clickhouse"].container(t).files["/etc/clickhouse-server/users.d/grafana.xml"]), &reader))
+	assert.Equal(t, services["grafana"].Environment["CLICKHOUSE_PASSWORD"], services["clickhouse"].Environment[reader.Password.FromEnv])
 }
 
 func TestComposeHealthCheckFollowsTheService(t *testing.T) {

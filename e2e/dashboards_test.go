@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -32,34 +31,6 @@ import (
 	"github.com/gputoll/gputoll/internal/testutil/spantest"
 	"github.com/gputoll/gputoll/internal/transport/replay"
 )
-
-// grafanaBoard is the part of a dashboard's JSON that holds queries.
-type grafanaBoard struct {
-	UID        string
-	Panels     []grafanaPanel
-	Templating struct {
-		List []struct{ Name, Type, Query, AllValue string }
-	}
-}
-
-type grafanaPanel struct {
-	Title   string
-	Targets []struct {
-		Expr, LegendFormat string
-		Instant            bool
-	}
-	FieldConfig struct{ Defaults struct{ NoValue string } }
-}
-
-func loadGrafanaBoard(t *testing.T, path string) (board grafanaBoard) {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal(text, &board))
-	return board
-}
-
-const grafanaBoards = "../dashboards/grafana/dashboards"
 
 // promServer is a real Prometheus.
 type promServer struct {
@@ -309,12 +280,10 @@ func TestEveryDashboardQueryAndRuleHasData(t *testing.T) {
 	require.NoError(t, err)
 	defer langfuseWorker.Close()
 
-	paths, err := filepath.Glob(filepath.Join(grafanaBoards, "*.json"))
-	require.NoError(t, err)
-	require.Len(t, paths, 3)
+	boards := boardsOn(t, "prometheus")
+	require.Len(t, boards, 3)
 	checks := []func() error{p.checkRules}
-	for _, path := range paths {
-		board := loadGrafanaBoard(t, path)
+	for _, board := range boards {
 		checks = append(checks, func() error { return p.checkBoard(board) })
 	}
 	// This waits on one query, so that the many that follow do not starve the scrapes.

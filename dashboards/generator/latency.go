@@ -23,6 +23,12 @@ func mean(phase string) query {
 	return query{phase, rate("", phaseMetric(phase)+"_sum"+modelFilter) + " / " + rate("", phaseMetric(phase)+"_count"+modelFilter)}
 }
 
+func byReplica(title, phase string, q float64, description string) panel {
+	return panel{title: title, description: description, unit: seconds, queries: one(
+		"{{model}} {{replica}}", quantile(q, "model, replica", "gputoll_replica_"+phase+"_seconds", modelFilter),
+	)}
+}
+
 var engineQueue = panel{
 	title: "Engine queue", unit: count,
 	description: "Requests waiting in each replica. A lasting queue needs more replicas or less traffic.",
@@ -56,6 +62,11 @@ var latency = board{
 			percentiles("First token", "first_token", "The engine's figure, or the gateway's for a call without an engine span."),
 			percentiles("Time per output token", "per_output_token", "Each request's mean, for its slowest sequence."),
 			percentiles("Duration", "duration", "The whole call as the gateway saw it, or the engine for a direct request."),
+		}}},
+		{"By replica", [][]panel{{
+			byReplica("Queue by replica, p95", "queue", 0.95, "One line above the others is a replica that gets too much of the load."),
+			byReplica("First token by replica, p95", "first_token", 0.95, "Queue and prefill together. A replica that sends no spans has no line."),
+			byReplica("Time per output token by replica, p50", "per_output_token", 0.5, "One line above the others is a slow GPU, or a larger batch."),
 		}}},
 		{"Engines, from their own metrics", [][]panel{{
 			engineQueue,

@@ -14,7 +14,7 @@ import (
 // outputDir is relative to this package.
 const outputDir = "../grafana/dashboards"
 
-var boards = []board{spend, latency, pipeline}
+var boards = []board{spend, latency, pipeline, requestLog, chargeback}
 
 func main() {
 	for _, b := range boards {

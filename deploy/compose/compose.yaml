@@ -51,8 +51,10 @@ services:
     environment:
       CLICKHOUSE_USER: gputoll
       CLICKHOUSE_PASSWORD: ${CLICKHOUSE_PASSWORD:?see .env.example}
+      GRAFANA_PASSWORD: ${GRAFANA_PASSWORD:?see .env.example}
     volumes:
       - ./clickhouse.yaml:/etc/clickhouse-server/config.d/gputoll.yaml:ro
+      - ./clickhouse-grafana.xml:/etc/clickhouse-server/users.d/grafana.xml:ro
       - clickhouse:/var/lib/clickhouse
     ulimits:
       nofile: 262144
@@ -114,6 +116,11 @@ services:
     image: grafana/grafana:12.3.1
     environment:
       PROMETHEUS_URL: http://prometheus:9090
+      # For the dashboards on the SQL views. docs/dashboards.md says how to install their plugin.
+      CLICKHOUSE_HOST: clickhouse
+      CLICKHOUSE_DATABASE: gputoll
+      CLICKHOUSE_USER: grafana
+      CLICKHOUSE_PASSWORD: ${GRAFANA_PASSWORD:?see .env.example}
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?see .env.example}
       GF_SECURITY_SECRET_KEY: ${GRAFANA_SECRET_KEY:?see .env.example}
       # Each of these would call an outside host.
