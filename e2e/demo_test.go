@@ -14,7 +14,6 @@ import (
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/statement"
-	"github.com/gputoll/gputoll/internal/standin/traffic"
 )
 
 func TestTheServedDemoHasWhatItPointsTo(t *testing.T) {
@@ -52,12 +51,16 @@ func TestTheServedDemoHasWhatItPointsTo(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, organizations.Rows, 3)
 
-	loop, err := client.Requests(t.Context(), url.Values{"session": {traffic.LoopingSession}, "from": {closed.From.Format(time.DateOnly)}})
+	loop, err := client.Requests(t.Context(), url.Values{"session": {printed(`session=([^&\s]+)`)}, "from": {closed.From.Format(time.DateOnly)}})
 	require.NoError(t, err)
 	assert.Greater(t, len(loop.Requests), 40)
 	recorded, err := client.Find(t.Context(), printed(`An id to search for: +(\S+)`))
 	require.NoError(t, err)
 	assert.Len(t, recorded.Requests, 1)
+
+	why, err := gputoll(t, strings.Fields(printed(`gputoll (why .*)`))...)
+	require.NoError(t, err, why)
+	assert.Regexp(t, `(?m)^1\. .*sim-large-1`, why)
 
 	demo.stop(t)
 }
