@@ -293,3 +293,5 @@ func errorsNameTheKeyAndNoPassword(t *testing.T, k kind) {
 func BenchmarkServersIngest(b *testing.B) { benchmarkIngest(b, onServers(b), 20_000) }
 
 func BenchmarkServersStatement(b *testing.B) { benchmarkStatement(b, onServers(b), 100_000_000) }
+
+func BenchmarkServersViews(b *testing.B) { benchmarkViews(b, onServers(b)) }

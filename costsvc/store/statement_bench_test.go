@@ -2,8 +2,10 @@ package store_test
 
 import (
 	"cmp"
+	"crypto/md5"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"runtime/debug"
@@ -19,17 +21,70 @@ import (
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/costsvc/statement"
 	"github.com/gputoll/gputoll/costsvc/store"
+	"github.com/gputoll/gputoll/internal/config"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
-var fewerRequests = flag.Int64("requests", 0, "requests with which to fill a benchmark's store, in place of its many")
+var (
+	fewerRequests = flag.Int64("requests", 0, "requests with which to fill a benchmark's store, in place of its many")
+	keptStore     = flag.String("store", "", "a gputoll.yaml that names a store for the benchmarks to fill once, and keep")
+)
 
 func BenchmarkEmbeddedStatement(b *testing.B) { benchmarkStatement(b, embedded, 10_000_000) }
 
-// fillMonth stores requests of 50 teams, 5 models and 10,000 end users, as a pass does, and returns the last.
-func fillMonth(b *testing.B, s store.Store, within ledger.Range, requests int64) (last *match.Request) {
+// benchRequest is the nth of a month: 50 teams that all use 5 models on two replicas each, 10,000 end users, and lengths with a long tail.
+// A fifth of the end users have a session each day. One call in a hundred fails, and one agent makes thousands.
+func benchRequest(random *rand.Rand, n, end int64) *match.Request {
 	const models, endUsers = 5, 10_000
+	around := func(median float64) int64 { return 1 + int64(median*math.Exp(random.NormFloat64())) }
+	user, model := random.IntN(endUsers), strconv.Itoa(random.IntN(models))
+	r := &match.Request{
+		Status: match.StatusOK, Usage: match.UsageEngine, Rule: match.ByResponseID, Sequences: 1,
+		Caller: sighting.Caller{
+			Organization: "org-" + strconv.Itoa(user%5), Team: teams[user%len(teams)], Key: keys[user%len(keys)], EndUser: "user-" + strconv.Itoa(user),
+			Tags: []string{"app-" + strconv.Itoa(user%20)},
+		},
+		Model: "m" + model, Gateway: true, Served: true, Service: "vllm-a", Replica: fmt.Sprintf("pod-%s-%d", model, random.IntN(2)),
+		Tokens: sighting.Tokens{Input: around(1200), Output: around(200)},
+	}
+	if n < 100_000 && n%20 == 0 {
+		r.Caller.Session = "agent"
+	} else if user < endUsers/5 {
+		r.Caller.Session = fmt.Sprintf("%d-%d", user, end/int64(24*time.Hour))
+	}
+	if random.IntN(100) == 0 {
+		r.Status, r.Waste, r.ErrorType = match.StatusFailed, match.TimedOut, "Timeout"
+	}
+	t := &r.Timings
+	t.Queue, t.Prefill, t.Decode = time.Duration(around(5e6)), time.Duration(r.Tokens.Input*1e5), time.Duration(r.Tokens.Output*2e7)
+	t.FirstToken = t.Queue + t.Prefill
+	r.Start, r.End = end-int64(t.FirstToken+t.Decode)-around(1e7), end
+	return r
+}
+
+// benchMonth is the one that the benchmarks fill.
+var benchMonth = statement.MonthOf(monthEnd) - 1
+
+// filled returns a store with that many requests in benchMonth. Filling it takes minutes.
+func filled(b *testing.B, k kind, requests int64) store.Store {
+	var cfg *config.Config
+	if *keptStore == "" {
+		cfg = k.config(b)
+	} else {
+		var err error
+		cfg, err = config.Load(*keptStore)
+		require.NoError(b, err)
+	}
+	s := open(b, cfg)
+	if len(totals(b, s, ledgertest.AllTime, ledger.ByTeam)) == 0 {
+		fillMonth(b, s, benchMonth.In(time.UTC), requests)
+	}
+	return s
+}
+
+// fillMonth stores requests as a pass does.
+func fillMonth(b *testing.B, s store.Store, within ledger.Range, requests int64) {
 	source := rand.NewChaCha8([32]byte{})
 	random := rand.New(source)
 	var derived []ledger.Derived
@@ -37,15 +92,8 @@ func fillMonth(b *testing.B, s store.Store, within ledger.Range, requests int64)
 	var held int
 	endOf := func(n int64) int64 { return within.From.UnixNano() + n*(int64(within.Duration())/requests) }
 	for n := range requests {
-		user := random.IntN(endUsers)
-		last = &match.Request{
-			Status: match.StatusOK, Usage: match.UsageEngine, Rule: match.ByResponseID, ResponseID: "chatcmpl-" + randomID(source), CallID: randomID(source),
-			Caller: sighting.Caller{Team: teams[user%len(teams)], Key: keys[user%len(keys)], EndUser: "user-" + strconv.Itoa(user)},
-			Model:  "m" + strconv.Itoa(random.IntN(models)), Gateway: true, Served: true, Service: "vllm-a",
-			Tokens:  sighting.Tokens{Input: random.Int64N(4000), Output: random.Int64N(800)},
-			Timings: sighting.Timings{Queue: time.Duration(random.Int64N(1e7)), FirstToken: time.Duration(random.Int64N(1e9))},
-		}
-		last.Start, last.End = endOf(n)-random.Int64N(3e10), endOf(n)
+		last := benchRequest(random, n, endOf(n))
+		last.ResponseID, last.CallID = benchID(n), randomID(source)
 		_, _ = source.Read(last.Trace[:])
 		_, _ = source.Read(last.Span[:])
 		if bucket = append(bucket, last); ledger.BucketOf(endOf(n+1)) == ledger.BucketOf(last.End) && n+1 < requests {
@@ -57,14 +105,14 @@ func fillMonth(b *testing.B, s store.Store, within ledger.Range, requests int64)
 			derived, held = nil, 0
 		}
 	}
-	return last
 }
 
-// benchmarkStatement asks questions of a month with a change of price. Filling the store takes minutes.
+func benchID(n int64) string { return fmt.Sprintf("chatcmpl-%x", md5.Sum(fmt.Append(nil, n))) }
+
+// benchmarkStatement asks questions of a month with a change of price.
 func benchmarkStatement(b *testing.B, k kind, requests int64) {
-	s, october := k.open(b), statement.MonthOf(monthEnd)-1
 	requests = cmp.Or(*fewerRequests, requests)
-	last := fillMonth(b, s, october.In(time.UTC), requests)
+	s := filled(b, k, requests)
 	usage, cfg := ledgertest.On(s), ledgertest.Config(b, ledgertest.Pool+"    changes: [{from: 2026-10-12, cost_per_gpu_hour: 2.20}]")
 	books := statement.NewBooks(usage, s, cfg.StatementSettings(), nil)
 
@@ -73,7 +121,7 @@ func benchmarkStatement(b *testing.B, k kind, requests int64) {
 		require.NoError(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0), "resets the peak; needs Linux")
 		for b.Loop() {
 			var counted int64
-			month, err := books.Statement(b.Context(), october)
+			month, err := books.Statement(b.Context(), benchMonth)
 			require.NoError(b, err)
 			for _, line := range month.Lines {
 				counted += line.Requests
@@ -84,7 +132,7 @@ func benchmarkStatement(b *testing.B, k kind, requests int64) {
 	})
 	b.Run("find", func(b *testing.B) {
 		for b.Loop() {
-			found, err := usage.Find(b.Context(), last.ResponseID)
+			found, err := usage.Find(b.Context(), benchID(requests-1))
 			require.NoError(b, err)
 			require.Len(b, found, 1)
 		}
