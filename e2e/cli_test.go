@@ -36,8 +36,8 @@ func TestReplayThenUsageRatesAndTrace(t *testing.T) {
 		if truth.Scenario != "traceparent" && truth.Scenario != "fallback-500" {
 			continue
 		}
-		for _, id := range []string{truth.ResponseID, truth.CallID, truth.TraceParent} {
-			if id == "" {
+		for _, id := range []string{`"` + truth.ResponseID + `"`, "x-litellm-call-id: " + truth.CallID, "traceparent: " + truth.TraceParent} {
+			if strings.HasSuffix(id, " ") || id == `""` {
 				continue
 			}
 			var found api.Requests

@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
@@ -64,9 +66,11 @@ func benchmarkViews(b *testing.B, k kind) {
 	require.Equal(b, requests, get[costapi.Series](b, routes, "series?percentiles=false&"+periods["all"]).All.Total.Requests)
 	view := func(name, route, filledField string) {
 		b.Run(name, func(b *testing.B) {
+			before := cpuSeconds(b)
 			for b.Loop() {
 				require.Greater(b, len(get[map[string]json.RawMessage](b, routes, route)[filledField]), len("null"))
 			}
+			b.ReportMetric((cpuSeconds(b)-before)/float64(b.N), "CPU-s/op")
 		})
 	}
 	for _, period := range []string{"day", "all"} {
@@ -93,4 +97,11 @@ func benchmarkViews(b *testing.B, k kind) {
 	view("why/hour", "why?since=2026-10-20T14:00:00Z&until=2026-10-20T15:00:00Z", "currency")
 	view("why/day", "why?since=2026-10-20&until=2026-10-21", "currency")
 	view("why/fortnight", "why?since=2026-10-17&until=2026-11-01", "currency")
+}
+
+// cpuSeconds is this process's, which on SQLite includes the database's.
+func cpuSeconds(b *testing.B) float64 {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
 }

@@ -13,8 +13,10 @@ import (
 
 var (
 	traceparent = regexp.MustCompile(`(?i)\b[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}\b`)
-	// pair is a name and its value, also as curl prints or takes a header.
-	pair = regexp.MustCompile(`(?s)^(?:(?:[<>]|-H|--header)\s*)?["']?[\w.-]+\\?["']?\s*[:=]\s*(.+)$`)
+	// pair is a name and its value, also as curl or a browser's inspector shows a header.
+	pair = regexp.MustCompile(`(?s)^(?:(?:[<>]|-H|--header)\s*)?["']?[\w.-]+\\?["']?(?:\s*[:=]|[\t\r\n])\s*(.+)$`)
+	// member is the id in a piece of JSON, such as a whole response.
+	member = regexp.MustCompile(`"(?:\w+_)?id"\s*:\s*"([^"]+)"`)
 	link = regexp.MustCompile(`https?://[^\s"'<>)]+`)
 	uuid = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 )
@@ -23,6 +25,9 @@ var (
 func Candidates(text string) (ids []string) {
 	readings := []string{strings.TrimSpace(text), unwrap(text)}
 	if found := traceparent.FindStringSubmatch(text); found != nil {
+		readings = append(readings, found[1])
+	}
+	if found := member.FindStringSubmatch(text); found != nil {
 		readings = append(readings, found[1])
 	}
 	if address, err := url.Parse(link.FindString(text)); err == nil && address.Host != "" {

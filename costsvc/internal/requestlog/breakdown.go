@@ -46,6 +46,7 @@ func (l *Log) Breakdown(ctx context.Context, query BreakdownQuery, visit func(Pa
 	var keys []string
 	for _, field := range fields {
 		keys, need.grain = append(keys, column(field.Column)), max(need.grain, field.Grain)
+		need.callers = need.callers || !field.isAnonymous()
 	}
 	p, err := l.plan(ctx, query.Selection, need)
 	if err != nil {

@@ -14,6 +14,8 @@ type dimension struct {
 	grain Grain
 	// priced and paid mark those that follow from the price and from the payer.
 	priced, paid bool
+	// anonymous marks those that follow from nothing of the caller. Times do so too.
+	anonymous bool
 	// value is the SQL of a group's text, or with a step that of its time. It is nil for a mere filter.
 	value func(*plan, period) string
 	// matches is the SQL of a filter, where that is more than an equal value.
@@ -41,7 +43,7 @@ var dimensions = append(fieldDimensions(), []*dimension{
 		},
 	},
 	{name: TagList, grain: ByRequest, value: func(p *plan, _ period) string { return fmt.Sprintf(p.sql.JSON, column("tags")) }},
-	{name: "pool", priced: true, value: func(p *plan, in period) string {
+	{name: "pool", priced: true, anonymous: true, value: func(p *plan, in period) string {
 		return p.byPrice(in, func(c pricing.Charge) string { return p.sql.Text(c.Pool) }, p.sql.Text(""))
 	}},
 	{name: "pricing", grain: ByRequest, priced: true, matches: func(p *plan, in period, state string) string {
@@ -89,7 +91,7 @@ func stepOf(step time.Duration) *dimension {
 func fieldDimensions() (all []*dimension) {
 	for _, field := range Where(func(f *Field) bool { return f.Dimension }) {
 		all = append(all, &dimension{
-			name: field.Name, grain: field.Grain,
+			name: field.Name, grain: field.Grain, anonymous: field.isAnonymous(),
 			value:   func(*plan, period) string { return field.expression() },
 			matches: func(p *plan, _ period, value string) string { return p.sql.matches(field, value) },
 		})

@@ -11,7 +11,8 @@ const (
 	ByTeam Grain = iota
 	// ByKey adds the API key and its owner. Totals are kept at this grain and at ByTeam, for ever.
 	ByKey
-	// ByRequest ends at request_retention.
+	// ByOutcome adds the replica and how the call ended. It and ByRequest end at request_retention.
+	ByOutcome
 	ByRequest
 )
 
@@ -74,9 +75,9 @@ var Fields = []*Field{
 	{Column: "session", Name: "session", Grain: ByRequest, Dimension: true, text: func(r *Row) *string { return &r.Caller.Session }},
 	{Column: "trace_name", Name: "trace_name", Grain: ByRequest, text: func(r *Row) *string { return &r.Caller.TraceName }},
 	{Column: "tags", Name: "tags", Grain: ByRequest, list: func(r *Row) *[]string { return &r.Caller.Tags }},
-	{Column: "instance", Name: "replica", Grain: ByRequest, Dimension: true, fallback: "service", text: func(r *Row) *string { return &r.Replica }},
-	{Column: "status", Name: "status", Grain: ByRequest, Dimension: true, text: func(r *Row) *string { return (*string)(&r.Status) }},
-	{Column: "waste", Name: "outcome", Grain: ByRequest, Dimension: true, fallback: "status", text: func(r *Row) *string { return (*string)(&r.Waste) }},
+	{Column: "instance", Name: "replica", Grain: ByOutcome, Dimension: true, fallback: "service", text: func(r *Row) *string { return &r.Replica }},
+	{Column: "status", Name: "status", Grain: ByOutcome, Dimension: true, text: func(r *Row) *string { return (*string)(&r.Status) }},
+	{Column: "waste", Name: "outcome", Grain: ByOutcome, Dimension: true, fallback: "status", text: func(r *Row) *string { return (*string)(&r.Waste) }},
 	{Column: "error_type", Name: "error_type", Grain: ByRequest, text: func(r *Row) *string { return &r.ErrorType }},
 	{Column: "retried", Name: "retried", Grain: ByRequest, flag: func(r *Row) *bool { return &r.Retried }},
 	{Column: "rule", Name: "match_rule", Grain: ByRequest, text: func(r *Row) *string { return (*string)(&r.Rule) }},
@@ -152,6 +153,9 @@ func Named(name string) *Field {
 	}
 	return nil
 }
+
+// isAnonymous reports whether an anonymous table has the field.
+func (f *Field) isAnonymous() bool { return f.Grain == ByOutcome || slices.Contains(SubjectFields, f) }
 
 // Text returns the place of a text field in a row.
 func (f *Field) Text(r *Row) *string { return f.text(r) }

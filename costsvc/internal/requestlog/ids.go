@@ -82,7 +82,9 @@ func (p *plan) requests(span Span) string {
 	const width = int64(BucketWidth)
 	first, _ := slices.BinarySearch(p.buckets, span.From/width)
 	end, _ := slices.BinarySearch(p.buckets, span.To/width+1)
-	switch {
+	switch peaks := p.peakConditions(); {
+	case p.buckets == nil && len(peaks) > 0:
+		return p.layout.Peaks.Requests(span, allOf(peaks))
 	case p.buckets == nil:
 		return p.layout.Requests.Select(span)
 	case first >= end:

@@ -34,6 +34,8 @@ type Table struct {
 	Width time.Duration
 	// Since is the time from which the table is complete.
 	Since int64
+	// Anonymous marks a table that has nothing of the callers.
+	Anonymous bool
 	// Select returns a query for the rows in a span, with the grain's columns. A total's ended_ns is where its time begins.
 	Select func(Span) string
 }
@@ -45,6 +47,9 @@ type Layout struct {
 	Requests Table
 	// RequestsIn is Requests.Select for those that ended in some windows.
 	RequestsIn func(Span, Windows) string
+	// Summaries are totals at ByOutcome, in the order of Totals. They and Peaks are optional.
+	Summaries []Table
+	Peaks     *ZoneMap
 }
 
 // Backend is a store's side of the log.

@@ -44,6 +44,8 @@ type plan struct {
 	filters []*dimension
 	groups  []*dimension
 	grain   Grain
+	// callers is set if the question reads anything of them.
+	callers bool
 	periods []period
 	// subjects and payers are those that occur in the span, if the question needs them.
 	subjects, payers []*Row
@@ -58,11 +60,12 @@ type needs struct {
 	derived []*dimension
 	grain   Grain
 	prices  bool
+	callers bool
 }
 
 // resolve looks up the dimensions of a question, and the grain that has them all.
 func resolve(selection Selection, need needs) (*plan, error) {
-	p := &plan{Selection: selection, grain: need.grain}
+	p := &plan{Selection: selection, grain: need.grain, callers: need.callers || (selection.Scope != nil && !selection.Scope.All)}
 	for _, filter := range p.Filters {
 		d, err := dimensionNamed(filter.Name, (*dimension).isFilter)
 		if err != nil {
@@ -79,7 +82,7 @@ func resolve(selection Selection, need needs) (*plan, error) {
 	}
 	p.groups = append(p.groups, need.derived...)
 	for _, d := range slices.Concat(p.filters, p.groups) {
-		p.grain = max(p.grain, d.grain)
+		p.grain, p.callers = max(p.grain, d.grain), p.callers || (!d.anonymous && d.step == 0)
 	}
 	if len(p.Thresholds) > 0 || p.ID != "" {
 		p.grain = ByRequest

@@ -64,6 +64,15 @@ func (l *Log) Requests(ctx context.Context, query RequestsQuery, visit func(*mat
 	if p.Span.isEmpty() {
 		return nil
 	}
+	if query.Descending && query.Sort != "" && query.Limit > 0 && query.Limit < maxSlots && p.layout.Peaks != nil && p.buckets == nil {
+		if done, err := l.highest(ctx, p, query, visit); done || err != nil {
+			return err
+		}
+	}
+	return l.list(ctx, p, query, visit)
+}
+
+func (l *Log) list(ctx context.Context, p *plan, query RequestsQuery, visit func(*match.Request, Position) error) error {
 	conditions, value, order := p.requestConditions(), "0", ""
 	if query.Sort != "" {
 		value = p.measureAcross(p.periods, query.Sort)

@@ -170,15 +170,22 @@ func (g *grouping) row() (*Usage, error) {
 
 // sources have the rows of a period between them.
 func (g *grouping) sources(in period) []string {
-	if g.buckets != nil {
+	if g.buckets != nil || len(g.Thresholds) > 0 {
 		return []string{g.requests(in.Span)}
 	}
-	return g.layout.cover(in.Span, func(table Table) bool { return g.usable(table, in) })
+	layout := g.layout
+	if g.grain == ByOutcome {
+		layout.Totals = layout.Summaries
+	} else if !g.callers {
+		anonymous := slices.DeleteFunc(slices.Clone(layout.Summaries), func(table Table) bool { return !table.Anonymous })
+		layout.Totals = append(anonymous, layout.Totals...)
+	}
+	return layout.cover(in.Span, func(table Table) bool { return g.usable(table, in) })
 }
 
 // usable reports whether a table has the fields that the query reads, and no row that spans two of its groups.
 func (g *grouping) usable(table Table, in period) bool {
-	return table.Grain >= g.grain && !slices.ContainsFunc(g.groups, func(d *dimension) bool {
+	return table.Grain >= g.grain && (!table.Anonymous || !g.callers) && !slices.ContainsFunc(g.groups, func(d *dimension) bool {
 		return d.step > 0 && (d.step%table.Width != 0 || g.Timeline.offset(in)%int64(table.Width) != 0)
 	})
 }

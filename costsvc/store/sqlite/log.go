@@ -43,7 +43,7 @@ func (b backend) Layout(ctx context.Context) (layout requestlog.Layout, err erro
 	layout.Requests = requestlog.Table{Grain: requestlog.ByRequest, Select: func(span requestlog.Span) string {
 		return fmt.Sprintf("%s WHERE ended_ns >= %d AND ended_ns < %d", allRequests, span.From, span.To)
 	}}
-	layout.RequestsIn = requestsIn
+	layout.RequestsIn, layout.Peaks = requestsIn, &requestlog.ZoneMap{Slots: peaksIn, Requests: requestsWithPeaks}
 	var recent ledger.Bucket
 	err = b.Reader.QueryRowContext(ctx, `SELECT (SELECT position FROM cursors WHERE name = ?), coalesce((SELECT position FROM cursors WHERE name = ?), 0)`,
 		string(records.Pruned), string(recentFrom)).Scan(&layout.Requests.Since, &recent)
@@ -53,6 +53,9 @@ func (b backend) Layout(ctx context.Context) (layout requestlog.Layout, err erro
 			table.Since = recent.Start()
 		}
 		layout.Totals = append(layout.Totals, table)
+	}
+	for _, s := range summaries {
+		layout.Summaries = append(layout.Summaries, s.table(layout.Requests.Since))
 	}
 	return layout, err
 }
@@ -64,9 +67,13 @@ func requestsIn(span requestlog.Span, in requestlog.Windows) string {
 		slots = append(slots, slot)
 	}
 	list, _ := json.Marshal(slots) // numbers always marshal
-	return fmt.Sprintf(`SELECT request_rows.*, dimensions.* FROM json_each('%s') AS slot
-		CROSS JOIN request_rows ON ended_ns >= max(%d, slot.value * %d) AND ended_ns < min(%d, slot.value * %[3]d + %[5]d)
-		CROSS JOIN dimensions ON dimensions.id = dimensions_id`, list, span.From, in.Period, span.To, in.Width)
+	return requestsInSlots(span, fmt.Sprintf(`SELECT value AS slot FROM json_each('%s')`, list), in.Period, in.Width)
+}
+
+func requestsInSlots(span requestlog.Span, slots string, period, width int64) string {
+	return fmt.Sprintf(`SELECT request_rows.*, dimensions.* FROM (%s)
+		CROSS JOIN request_rows ON ended_ns >= max(%d, slot * %d) AND ended_ns < min(%d, slot * %[3]d + %[5]d)
+		CROSS JOIN dimensions ON dimensions.id = dimensions_id`, slots, span.From, period, span.To, width)
 }
 
 func (b backend) Query(ctx context.Context, query string, destinations []any, visit func() error) error {

@@ -40,6 +40,9 @@ func (w *writer) prune(ctx context.Context, before int64) error {
 	if err := w.exec(ctx, `DELETE FROM request_rows WHERE ended_ns < ?`, before); err != nil {
 		return err
 	}
+	if err := w.pruneSummaries(ctx, before); err != nil {
+		return err
+	}
 	if err := w.dropRecent(ctx, ledger.BucketOf(before)); err != nil {
 		return err
 	}

@@ -42,7 +42,13 @@ func (w *writer) replaceBuckets(ctx context.Context, buckets []ledger.Derived, r
 	if err := w.applyChanges(ctx, revision); err != nil {
 		return err
 	}
+	if err := w.applySummaries(ctx); err != nil {
+		return err
+	}
 	for _, derived := range changed {
+		if err := w.raisePeaks(ctx, derived.Bucket.Start(), (derived.Bucket + 1).Start()); err != nil {
+			return err
+		}
 		if err := w.indexIDs(ctx, derived); err != nil {
 			return err
 		}
@@ -51,7 +57,7 @@ func (w *writer) replaceBuckets(ctx context.Context, buckets []ledger.Derived, r
 }
 
 var (
-	ownFields  = requestlog.Where(func(f *requestlog.Field) bool { return f.Grain == requestlog.ByRequest || f.Summed })
+	ownFields  = requestlog.Where(func(f *requestlog.Field) bool { return f.Grain > requestlog.ByKey || f.Summed })
 	addRequest = `INSERT INTO request_rows (dimensions_id, ` + requestlog.List(`"%"`, ownFields) + `) VALUES ` + placeholders(1+len(ownFields))
 	readBucket = `SELECT id, coalesce(by_team, id), ` + requestlog.List(`"%"`, requestlog.Fields) + ` FROM (` + allRequests + `) WHERE ended_ns >= ? AND ended_ns < ?`
 )
@@ -60,6 +66,7 @@ var (
 type storedRow struct {
 	end, ordinal int64
 	id           dimensionsID
+	outcome      outcome
 	counts       requestlog.Counts
 }
 
@@ -70,7 +77,7 @@ func (w *writer) replaceBucket(ctx context.Context, derived ledger.Derived) (add
 	stale, kept := make(map[string]storedRow), make(map[string]bool)
 	err = w.eachRow(ctx, readBucket, []any{derived.Bucket.Start(), (derived.Bucket + 1).Start()},
 		append([]any{&id[requestlog.ByKey], &id[requestlog.ByTeam]}, scanners(requestlog.Pointers(requestlog.Fields, &row))...), func() error {
-			stale[string(w.encoder.Key(requestlog.Fields, &row))] = storedRow{row.End, row.Ordinal, id, row.Counts}
+			stale[string(w.encoder.Key(requestlog.Fields, &row))] = storedRow{row.End, row.Ordinal, id, outcomeOf(&row, id), row.Counts}
 			return nil
 		})
 	if err == nil && len(stale) > 0 {
@@ -87,6 +94,7 @@ func (w *writer) replaceBucket(ctx context.Context, derived ledger.Derived) (add
 	}
 	for _, old := range stale {
 		w.count(old.end, old.id, old.counts, -1)
+		w.summarise(old.end, old.outcome, old.counts, -1)
 		if err := w.exec(ctx, `DELETE FROM request_rows WHERE ended_ns = ? AND ordinal = ?`, old.end, old.ordinal); err != nil {
 			return false, err
 		}
@@ -101,6 +109,7 @@ func (w *writer) replaceBucket(ctx context.Context, derived ledger.Derived) (add
 			return err
 		}
 		w.count(row.End, id, row.Counts, 1)
+		w.summarise(row.End, outcomeOf(&row, id), row.Counts, 1)
 		args = appendValues(append(args[:0], id[requestlog.ByKey]), pointers)
 		return w.exec(ctx, addRequest, args...)
 	})

@@ -61,7 +61,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 		_, err := s.Writer.ExecContext(ctx, `PRAGMA temp_store_directory = '`+strings.ReplaceAll(filepath.Dir(path), "'", "''")+`'`)
 		return err
 	}
-	for _, step := range []func(context.Context) error{spillBeside, migrate, s.upgrade, s.createViews, s.enableShrinking} {
+	for _, step := range []func(context.Context) error{spillBeside, migrate, s.fillSummaries, s.upgrade, s.createViews, s.enableShrinking} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(fmt.Errorf("%s: %w", path, err), s.Close())
 		}

@@ -23,11 +23,12 @@ const day = 24 * time.Hour
 
 var (
 	quartersByTeam, quartersByKey = rollup{requestlog.ByTeam, ledger.Quarter}, rollup{requestlog.ByKey, ledger.Quarter}
+	hoursByKey                    = rollup{requestlog.ByKey, time.Hour}
 	// bucketsByKey is kept for recent time only. Alerts read the last minutes from it, again and again.
 	bucketsByKey = rollup{requestlog.ByKey, ledger.BucketWidth}
 
 	// rollups are ordered from the cheapest to read to the dearest.
-	rollups = []rollup{{requestlog.ByTeam, day}, {requestlog.ByKey, day}, {requestlog.ByTeam, time.Hour}, quartersByTeam, quartersByKey, bucketsByKey}
+	rollups = []rollup{{requestlog.ByTeam, day}, {requestlog.ByKey, day}, {requestlog.ByTeam, time.Hour}, hoursByKey, quartersByTeam, quartersByKey, bucketsByKey}
 )
 
 func (r rollup) seconds() int64 { return int64(r.width / time.Second) }
@@ -57,11 +58,7 @@ func compareKeys(a, b totalKey) int {
 
 // count notes what a request or a total at a time adds to the rollups, or takes from them.
 func (w *writer) count(at int64, id dimensionsID, counts requestlog.Counts, sign int64) {
-	key := finest{ledger.BucketOf(at), id}
-	if w.changes[key] == nil {
-		w.changes[key] = new(requestlog.Counts)
-	}
-	w.changes[key].Add(counts, sign)
+	addCounts(w.changes, finest{ledger.BucketOf(at), id}, counts, sign)
 }
 
 // finest is what all rollups follow from.
@@ -79,10 +76,8 @@ func (w *writer) applyChanges(ctx context.Context, revision ledger.Cursor) error
 			if *counts == (requestlog.Counts{}) || (r == bucketsByKey && change.bucket < w.recent) {
 				continue
 			}
-			if quarters[change.bucket.Quarter()] = true; changes[key] == nil {
-				changes[key] = new(requestlog.Counts)
-			}
-			changes[key].Add(*counts, 1)
+			quarters[change.bucket.Quarter()] = true
+			addCounts(changes, key, *counts, 1)
 		}
 	}
 	clear(w.changes)
@@ -96,8 +91,7 @@ func (w *writer) applyChanges(ctx context.Context, revision ledger.Cursor) error
 		if err := w.exec(ctx, addTotal, appendValues(args, sums)...); err != nil {
 			return err
 		}
-		// Every row has one of these, so a total with none is left by requests that have moved.
-		if counts.Requests < 0 || counts.Failed < 0 || counts.Tokens.Total() < 0 {
+		if mayEmpty(counts) {
 			const empty = `(grain, seconds, slot, dimensions_id, requests, failed, input_tokens + output_tokens) = (?, ?, ?, ?, 0, 0, 0)`
 			if err := w.exec(ctx, `DELETE FROM total_rows WHERE `+empty, args...); err != nil {
 				return err
@@ -112,8 +106,16 @@ func (w *writer) applyChanges(ctx context.Context, revision ledger.Cursor) error
 	return nil
 }
 
-var addTotal = `INSERT INTO total_rows (grain, seconds, slot, dimensions_id, ` + requestlog.List(`%`, requestlog.Sums) + `) VALUES ` +
-	placeholders(4+len(requestlog.Sums)) + ` ON CONFLICT DO UPDATE SET ` + requestlog.List(`% = % + excluded.%`, requestlog.Sums)
+// mayEmpty reports whether a change takes from what every row has one of. A total with none is left by requests that have moved.
+func mayEmpty(change *requestlog.Counts) bool {
+	return change.Requests < 0 || change.Failed < 0 || change.Tokens.Total() < 0
+}
+
+var (
+	addOnConflict = ` ON CONFLICT DO UPDATE SET ` + requestlog.List(`% = % + excluded.%`, requestlog.Sums)
+	addTotal      = `INSERT INTO total_rows (grain, seconds, slot, dimensions_id, ` + requestlog.List(`%`, requestlog.Sums) + `) VALUES ` +
+		placeholders(4+len(requestlog.Sums)) + addOnConflict
+)
 
 func (b backend) Used(ctx context.Context) (requestlog.Span, error) {
 	var first, end int64

@@ -22,6 +22,8 @@ type writer struct {
 	encoder requestlog.Encoder
 	ids     map[string]dimensionsID
 	changes map[finest]*requestlog.Counts
+	// outcomes are by quarter of an hour.
+	outcomes map[outcomeKey]*requestlog.Counts
 }
 
 func (s *Store) write(ctx context.Context, work func(*writer) error) error {
@@ -33,7 +35,7 @@ func (s *Store) write(ctx context.Context, work func(*writer) error) error {
 		}
 		return work(&writer{
 			tx: tx, statements: make(map[string]*sql.Stmt), first: ledger.BucketOf(pruned), recent: ledger.Bucket(recent),
-			ids: make(map[string]dimensionsID), changes: make(map[finest]*requestlog.Counts),
+			ids: make(map[string]dimensionsID), changes: make(map[finest]*requestlog.Counts), outcomes: make(map[outcomeKey]*requestlog.Counts),
 		})
 	})
 }
