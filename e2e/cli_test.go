@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -47,6 +48,7 @@ func TestReplayThenUsageRatesAndTrace(t *testing.T) {
 			assert.Equal(t, truth.Scenario == "fallback-500", found.Requests[0].KeptFor == "retried")
 		}
 	}
+	assert.Regexp(t, `Time +[\d.]+m?s: failed attempts [\d.]+m?s, queue .* gateway [\d.]+ms; first token`, s.cli(t, "trace", "16dce69ca73734caebe576537e8f0677"))
 	text := s.cli(t, "trace", "ee19df9ea593f283fb9b2158d8261f33") // the trace_id in one request's metadata
 	for _, want := range []string{
 		`Status +ok`, `Team +Search \(team-search\)`, `Engine +vllm-a`, `queue \d.*prefill \d.*decode \d`, `28 in \(0 cached\), 12 out`,
