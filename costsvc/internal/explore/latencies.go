@@ -74,14 +74,12 @@ func (l latencies) distribute(steps steps, values []string, lines []line, all li
 	}
 }
 
-// p95ByLabel is empty for a measure that is no latency.
 func (l latencies) p95ByLabel(measure requestlog.Measure) map[string]int64 {
 	values, p95 := make(map[string][]int64), make(map[string]int64)
-	if i := slices.Index(requestlog.Latencies, measure); i >= 0 {
-		for _, request := range l.requests {
-			for _, label := range request.labels {
-				values[label] = append(values[label], request.values[i])
-			}
+	i := slices.Index(requestlog.Latencies, measure)
+	for _, request := range l.requests {
+		for _, label := range request.labels {
+			values[label] = append(values[label], request.values[i])
 		}
 	}
 	for label, own := range values {

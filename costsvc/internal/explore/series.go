@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -49,14 +50,22 @@ func Series(ctx context.Context, log *requestlog.Log, q SeriesQuery) (*costapi.S
 	answer := &costapi.Series{
 		Steps: steps.Steps, GroupBy: q.Group, Offset: q.Offset, Lines: []costapi.Line{}, LatencyFrom: time.Unix(0, kept.Span.From).In(q.Timeline.Zone), Notes: notes,
 	}
+	// The sample is read beside the sums, unless it decides their order.
 	var seen latencies
-	if q.Latency || slices.Contains(requestlog.Latencies, requestlog.Measure(q.Rank)) {
-		if seen, err = readLatencies(ctx, log, kept, q.Group); err != nil {
-			return nil, err
-		}
-		answer.Sample, answer.Notes = &seen.sample, append(answer.Notes, sampleNotes("Latencies are", seen.sample)...)
+	var sampleErr error
+	var sampling sync.WaitGroup
+	defer sampling.Wait()
+	byLatency := slices.Contains(requestlog.Latencies, requestlog.Measure(q.Rank))
+	if q.Latency || byLatency {
+		sampling.Go(func() { seen, sampleErr = readLatencies(ctx, log, kept, q.Group) })
 	}
-	ranked, err := rank(ctx, log, q, seen)
+	ranked, err := rank(ctx, log, q, func() map[string]int64 {
+		if !byLatency {
+			return nil
+		}
+		sampling.Wait()
+		return seen.p95ByLabel(requestlog.Measure(q.Rank))
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -67,8 +76,11 @@ func Series(ctx context.Context, log *requestlog.Log, q SeriesQuery) (*costapi.S
 		values[i] = group.Labels[0]
 	}
 	lines, all, err := readLines(ctx, log, q, steps, values)
-	if err != nil {
-		return nil, err
+	if sampling.Wait(); err != nil || sampleErr != nil {
+		return nil, cmp.Or(err, sampleErr)
+	}
+	if q.Latency || byLatency {
+		answer.Sample, answer.Notes = &seen.sample, append(answer.Notes, sampleNotes("Latencies are", seen.sample)...)
 	}
 	seen.distribute(steps, values, lines, all)
 	for i, group := range shown {
@@ -83,12 +95,12 @@ func Series(ctx context.Context, log *requestlog.Log, q SeriesQuery) (*costapi.S
 }
 
 // rank leaves ties in the order of their values, so that pages neither overlap nor skip.
-func rank(ctx context.Context, log *requestlog.Log, q SeriesQuery, seen latencies) ([]*requestlog.Usage, error) {
+func rank(ctx context.Context, log *requestlog.Log, q SeriesQuery, p95 func() map[string]int64) ([]*requestlog.Usage, error) {
 	if q.Group == "" {
 		return nil, nil
 	}
 	groups, err := log.Usage(ctx, requestlog.UsageQuery{Selection: q.Selection, Groups: []string{q.Group}})
-	weights, slowest := make(map[*requestlog.Usage]decimal.Decimal, len(groups)), seen.p95ByLabel(requestlog.Measure(q.Rank))
+	weights, slowest := make(map[*requestlog.Usage]decimal.Decimal, len(groups)), p95()
 	for _, g := range groups {
 		switch q.Rank {
 		case "cost":

@@ -96,8 +96,11 @@ func (l *Log) count(ctx context.Context, sources []string, aggregate, tail strin
 
 // sampled has a period that is a power of two, which keeps in step with no schedule on the clock.
 func (p *plan) sampled(oneIn int64) string {
-	if oneIn == 1 {
+	if p.buckets != nil {
 		return p.requests(p.Span)
+	}
+	if oneIn == 1 {
+		return p.layout.Requests.Select(p.Span)
 	}
 	period := max(int64(1)<<bits.Len64(uint64((p.Span.To-p.Span.From)/maxSlots)), oneIn*int64(time.Microsecond))
 	return p.layout.RequestsIn(p.Span, Windows{Period: period, Width: period / oneIn})

@@ -47,9 +47,21 @@ func currentRequests(markers string) string {
 		"(SELECT argMax(version, (pass, version)) FROM gputoll_request_rows WHERE NOT is_request AND " + markers + " GROUP BY ended_ns)"
 }
 
-func requestsIn(span requestlog.Span) string {
-	markers := fmt.Sprintf("ended_ns >= %d AND ended_ns < %d", ledger.BucketOf(span.From).Start(), span.To)
+func requestsIn(span requestlog.Span) string { return requestsOfMarkers(span, "true") }
+
+func requestsOfMarkers(span requestlog.Span, condition string) string {
+	markers := fmt.Sprintf("ended_ns >= %d AND ended_ns < %d AND %s", ledger.BucketOf(span.From).Start(), span.To, condition)
 	return fmt.Sprintf("%s AND ended_ns >= %d AND ended_ns < %d", currentRequests(markers), span.From, span.To)
+}
+
+// requestsInWindows wants only the markers of the buckets that overlap a window, which makes the set of versions small.
+func requestsInWindows(span requestlog.Span, in requestlog.Windows) string {
+	overlaps := fmt.Sprintf("(ended_ns + %d) %% %d < %d", ledger.BucketWidth-1, in.Period, in.Width+int64(ledger.BucketWidth)-1)
+	query := fmt.Sprintf("%s AND ended_ns %% %d < %d", requestsOfMarkers(span, overlaps), in.Period, in.Width)
+	if in.Slots != nil {
+		query += fmt.Sprintf(" AND intDiv(ended_ns, %d) IN %s", in.Period, list(in.Slots))
+	}
+	return query
 }
 
 func unnested(table, time, where string) string {
@@ -82,11 +94,7 @@ func (b backend) Layout(ctx context.Context) (requestlog.Layout, error) {
 		return requestsIn(span) + " AND " + guard.requests()
 	}}
 	inWindows := func(span requestlog.Span, in requestlog.Windows) string {
-		query := fmt.Sprintf("%s AND ended_ns %% %d < %d", requests.Select(span), in.Period, in.Width)
-		if in.Slots != nil {
-			query += fmt.Sprintf(" AND intDiv(ended_ns, %d) IN %s", in.Period, list(in.Slots))
-		}
-		return query
+		return requestsInWindows(span, in) + " AND " + guard.requests()
 	}
 	return requestlog.Layout{Totals: []requestlog.Table{quarters(ledger.ByTeam), quarters(ledger.ByKey), buckets}, Requests: requests, RequestsIn: inWindows}, err
 }
