@@ -81,7 +81,6 @@ func runContract(t *testing.T, k kind) {
 		"work for a recurring id":  oneMoreRequestReadsLittleWhateverItsID,
 		"readers":                  readersLeaveTheSettlingToRun,
 		"series":                   aSeriesEqualsItsRequests,
-		"the top of a list":        theTopOfAListIsThatOfTheWholeList,
 		"a slow replica":           aSlowReplicaShowsInEveryView,
 		"usage queries":            usageEqualsItsRequests,
 		"request queries":          requestsAreFilteredSortedAndPaged,

@@ -1,6 +1,8 @@
 package store_test
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -13,6 +15,8 @@ import (
 	"github.com/gputoll/gputoll/costsvc/internal/explore"
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
+	"github.com/gputoll/gputoll/costsvc/store"
+	"github.com/gputoll/gputoll/costsvc/store/sqlite"
 	"github.com/gputoll/gputoll/internal/model/match"
 	"github.com/gputoll/gputoll/internal/model/sighting"
 	"github.com/gputoll/gputoll/internal/transport/costapi"
@@ -86,8 +90,9 @@ func aSeriesEqualsItsRequests(t *testing.T, k kind) {
 }
 
 // The top of a list comes from a zone map on SQLite, which a short page leaves most of unread.
-func theTopOfAListIsThatOfTheWholeList(t *testing.T, k kind) {
-	random := rand.New(rand.NewPCG(1, 17))
+func TestTheTopOfAListIsThatOfTheWholeList(t *testing.T) {
+	t.Parallel()
+	k, random := embedded, rand.New(rand.NewPCG(1, 17))
 	o := newOracle(t, k, random)
 	for i := range len(requestlog.Measures) * int(k.seeds) {
 		selection, _ := o.selection(random)
@@ -167,4 +172,24 @@ func aSlowReplicaShowsInEveryView(t *testing.T, k kind) {
 	require.Contains(t, series.Notes[0], "Latency before 2026-10-20 14:30 UTC is unknown")
 	series = get[costapi.Series](t, routes, "series?group_by=replica&"+slowHour)
 	require.Equal(t, "14:30:00 1200", fmt.Sprint(series.From.Format(time.TimeOnly), " ", series.All.Total.Requests))
+}
+
+func TestALedgerOfSchema6GetsItsSummaries(t *testing.T) {
+	t.Parallel()
+	cfg := embedded.config(t)
+	calls, engines, _ := slowReplica()
+	ask := func(s store.Store) (answers []string) {
+		for _, query := range []string{"series?step=1h&group_by=replica&", "usage?group_by=key&", "usage?group_by=team,status&", "requests?sort=-duration&limit=2&"} {
+			answers = append(answers, string(get[json.RawMessage](t, routesOn(t, s, ledgertest.Pool), query+slowHour)))
+		}
+		return answers
+	}
+	s, err := store.Open(t.Context(), cfg)
+	require.NoError(t, err)
+	record(t, ledgertest.On(s), append(calls, engines...)...)
+	want := ask(s)
+	_, err = s.(*sqlite.Store).Writer.ExecContext(t.Context(), `DELETE FROM outcome_rows; DELETE FROM request_peaks;
+		DELETE FROM total_rows WHERE grain = 1 AND seconds = 3600; CREATE TABLE summaries_due (unused INTEGER)`)
+	require.NoError(t, errors.Join(err, s.Close()))
+	require.Equal(t, want, ask(open(t, cfg)))
 }
