@@ -31,10 +31,15 @@ func (b *Books) blockers(s *Statement, h *history, now time.Time) (blockers []Bl
 	block := func(reason Reason, format string, args ...any) {
 		blockers = append(blockers, Blocker{reason, fmt.Sprintf(format, args...)})
 	}
-	if settled := s.To.Add(b.settings.Settling); now.Before(s.To) {
+	if settled := s.To.Add(b.settings.Settling); now.Before(s.From) {
+		block(ReasonUnfinished, "The month has not begun. It runs until %s.", s.To.Format(minuteFormat))
+	} else if now.Before(s.To) {
 		block(ReasonUnfinished, "The month runs until %s.", s.To.Format(minuteFormat))
 	} else if now.Before(settled) {
 		block(ReasonSettling, "Late usage may arrive until %s (statements.settling).", settled.Format(minuteFormat))
+	}
+	if !now.Before(s.To) && len(s.Pools)+len(s.Lines)+len(s.Unpriced)+len(s.External) == 0 {
+		block(ReasonEmpty, "There is nothing to close: the month has no pool and no usage.")
 	}
 	blockers = append(blockers, unpricedBlockers(s)...)
 	var unmapped []string

@@ -152,3 +152,13 @@ func TestAmountsWithSeparatorsAreRefused(t *testing.T) {
 	require.NoError(t, err)
 	assert.EqualValues(t, 745050, amount)
 }
+
+func TestAMonthBeforeEveryPoolOrInTheFutureIsNotReadyToClose(t *testing.T) {
+	at(t, "2026-11-15T00:00:00Z", func(t *testing.T) {
+		o := newOffice(t, hours(2))
+		_, err := o.books.Close(t.Context(), october-81, "controller", "")
+		require.ErrorContains(t, err, "2020-01 is not ready to close. There is nothing to close")
+		_, err = o.books.Close(t.Context(), october+2, "controller", "hurry")
+		require.ErrorContains(t, err, "The month has not begun")
+	})
+}

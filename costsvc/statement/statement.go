@@ -271,6 +271,8 @@ const (
 	ReasonCoverage   Reason = "low_coverage"
 	// ReasonStrayInvoice is an invoice for a pool that has left the configuration.
 	ReasonStrayInvoice Reason = "stray_invoice"
+	// ReasonEmpty is a month without pools or usage, which is most likely a mistyped one.
+	ReasonEmpty Reason = "empty"
 )
 
 // Reconciliation leads from the prices that a team saw during the month to what it pays.
