@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/gputoll/gputoll/costsvc/alert"
+	"github.com/gputoll/gputoll/costsvc/internal/webpage"
 	"github.com/gputoll/gputoll/docs/runbooks"
 	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
@@ -41,10 +42,7 @@ func getRunbook(w http.ResponseWriter, r *http.Request) error {
 	if !found {
 		return &Error{Status: http.StatusNotFound, Message: "no alert has that name"}
 	}
-	// Browsers download text/markdown rather than show it.
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, err := w.Write(text) //nolint:gosec // embedded text, served as text
-	return err
+	return webpage.ServeRunbook(w, r, r.PathValue("name"), text)
 }
 
 // Alerts returns the alerts that are firing or pending.

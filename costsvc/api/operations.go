@@ -32,7 +32,7 @@ var operations = append([]openapi.Operation{
 	{Route: "GET /metrics", ID: "getMetrics", Token: string(scopeRead), Scoped: openapi.Refused, Summary: "Metrics for Prometheus", Files: []string{"text/plain"}},
 	{Route: "GET /{$}", ID: "getPage", Token: string(scopeRead), Scoped: openapi.Shared, Summary: "The built-in page", Files: []string{"text/html"}},
 	{Route: "GET /assets/{name}", ID: "getAsset", Token: string(scopeRead), Scoped: openapi.Shared, Summary: "A file of the page", Files: []string{"text/css", "text/javascript", "image/svg+xml"}},
-	{Route: "GET " + alert.RunbookRoute + "{name}", ID: "getRunbook", Token: string(scopeRead), Scoped: openapi.Shared, Summary: "An alert's runbook", Files: []string{"text/plain"}},
+	{Route: "GET " + alert.RunbookRoute + "{name}", ID: "getRunbook", Token: string(scopeRead), Scoped: openapi.Shared, Summary: "An alert's runbook", Files: []string{"text/plain", "text/html"}},
 	{Route: "GET " + openAPIRoute, ID: "getOpenAPI", Token: string(scopeRead), Scoped: openapi.Shared, Summary: "This description", Answer: reflect.TypeFor[map[string]any]()},
 	{
 		Route: "GET " + costapi.CallerRoute, ID: "getCaller", Token: string(scopeRead), Scoped: openapi.Shared, Summary: "Who you are, and what you may do and see",
