@@ -47,7 +47,7 @@ func (s *Service) configure(ctx context.Context, given *config.Config) (err erro
 	if err != nil {
 		return fmt.Errorf("alerts.collectors: %w", err)
 	}
-	page, err := web.New(cfg.Statements.Issuer)
+	page, err := web.NewInZone(cfg.Statements.Issuer, given.Tariff.Zone.Location)
 	if err != nil {
 		return fmt.Errorf("the built-in page: %w", err)
 	}

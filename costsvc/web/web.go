@@ -10,18 +10,16 @@ import (
 	"io/fs"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/gputoll/gputoll/costsvc/export"
+	"github.com/gputoll/gputoll/costsvc/internal/webpage"
 )
 
 // SampleIssuer is the demo's statements.issuer. It marks the page, and the statements themselves, as made up.
 const SampleIssuer = "gputoll demo (sample data)"
-
-// policy allows the page's own files and the API. Trusted types make the browser refuse any string as markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 //go:embed index.html assets
 var embedded embed.FS
@@ -48,17 +46,20 @@ type Page struct {
 	files map[string]file
 }
 
-// New returns the page for statements of the given issuer.
-func New(issuer string) (*Page, error) {
-	index, err := renderIndex(issuer == SampleIssuer)
-	if err != nil {
-		return nil, err
-	}
-	page := &Page{files: map[string]file{"/": newFile("index.html", index)}}
+// New returns the page for statements of the given issuer, with times in UTC.
+func New(issuer string) (*Page, error) { return NewInZone(issuer, time.UTC) }
+
+// NewInZone is New with times in the given zone.
+func NewInZone(issuer string, zone *time.Location) (*Page, error) {
 	names, err := fs.Glob(embedded, "assets/*")
 	if err != nil {
 		return nil, err
 	}
+	index, err := renderIndex(issuer == SampleIssuer, zone, names)
+	if err != nil {
+		return nil, err
+	}
+	page := &Page{files: map[string]file{"/": newFile("index.html", index)}}
 	for _, name := range names {
 		content, err := embedded.ReadFile(name)
 		if err != nil {
@@ -75,13 +76,8 @@ func (p *Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	header := w.Header()
-	header.Set("Content-Security-Policy", policy)
-	header.Set("Referrer-Policy", "no-referrer")
-	header.Set("Content-Type", found.contentType)
-	// Revalidating keeps a browser from mixing the scripts of two releases.
-	header.Set("Cache-Control", "private, no-cache")
-	header.Set("ETag", found.etag)
+	webpage.SetHeaders(w.Header(), found.contentType)
+	w.Header().Set("ETag", found.etag)
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(found.content))
 }
 
@@ -109,15 +105,17 @@ func downloadOf(format export.Format) download {
 	return d
 }
 
-func renderIndex(sample bool) ([]byte, error) {
+func renderIndex(sample bool, zone *time.Location, assets []string) ([]byte, error) {
 	index, err := template.ParseFS(embedded, "index.html")
 	if err != nil {
 		return nil, err
 	}
 	view := struct {
 		Sample    bool
+		Zone      string
+		Modules   []string
 		Downloads []download
-	}{Sample: sample}
+	}{Sample: sample, Zone: zone.String(), Modules: slices.DeleteFunc(slices.Clone(assets), func(name string) bool { return path.Ext(name) != ".js" })}
 	for _, format := range export.Formats {
 		view.Downloads = append(view.Downloads, downloadOf(format))
 	}

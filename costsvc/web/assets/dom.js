@@ -1,53 +1,108 @@
 // Every element is made here. Strings become text nodes, so nothing from the API is ever read as markup.
 
+/** @typedef {Node | string | false | 0 | null | undefined | Content[]} Content What a condition left out is skipped. */
+/** @typedef {Record<string, string | number | boolean | null | undefined | Function>} Attributes A function is a listener. */
+
+/** @param {string} id */
 export const byId = (id) => document.getElementById(id);
 
-// fill replaces an element's children. It skips those that a condition left out.
+/** @template {Element} E @param {E} element @param {...Content} children */
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  const fragment = document.createDocumentFragment();
+  const add = (/** @type {Content} */ child) => (Array.isArray(child) ? child.forEach(add) : child && fragment.append(child));
+  add(children);
+  element.replaceChildren(fragment);
   return element;
 }
 
+/** @template {HTMLElement | SVGElement} E @param {E} element @param {Attributes} attributes @param {Content} children */
 function make(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name.slice(2), (event) => value(event));
+    else if (name.startsWith("--")) element.style.setProperty(name, String(value)); // the policy forbids the style attribute
+    else if (value != null && value !== false) element.setAttribute(name, String(value));
+  }
   return fill(element, children);
 }
 
+/** @template {keyof HTMLElementTagNameMap} T @param {T} tag @param {Attributes} attributes @param {...Content} children */
 export const html = (tag, attributes = {}, ...children) => make(document.createElement(tag), attributes, children);
 
-export const svg = (tag, attributes = {}, ...children) =>
-  make(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+/** @template {keyof SVGElementTagNameMap} T @param {T} tag @param {Attributes} attributes @param {...Content} children */
+export const svg = (tag, attributes = {}, ...children) => make(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+/** @param {...Content} children */
 export const muted = (...children) => html("p", { class: "muted" }, children);
+/** @param {...Content} children */
+export const notice = (...children) => html("p", { class: "notice" }, children);
+/** @param {...Content} children */
+export const empty = (...children) => html("p", { class: "empty" }, children);
+/** @param {string} text */
 export const code = (text) => html("code", {}, text);
+/** @param {string} colour a class */
 export const swatch = (colour) => html("span", { class: `swatch ${colour}` });
 export const unknown = () => html("span", { class: "unknown" }, "unknown");
-export const failure = (what, error) => html("p", { class: "notice error", role: "alert" }, `Could not load ${what}: ${error.message}`);
+/** @param {string} text @param {"good" | "warning" | "critical" | ""} level */
+export const badge = (text, level = "") => html("span", { class: `badge ${level}` }, text);
+/** @param {Content[]} items */
+export const bullets = (items) => html("ul", { class: "bullets" }, items.map((item) => html("li", {}, item)));
 
-// fact is one entry of a description list. A null value is unknown.
+/** Sets what stands between backticks as code. @param {string} text */
+export const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? code(part) : part));
+
+/** One entry of a description list. @param {string} name @param {Content} value null is unknown @param {Content} [remark] */
 export const fact = (name, value, remark) =>
   html("div", {}, html("dt", {}, name), html("dd", {}, value ?? unknown()), remark && html("dd", { class: "remark" }, remark));
 
-// outLink is a link to another site, or nothing when the address is not a web address.
+/** A link to another site, or nothing when the address is not a web address. @param {string | undefined} href @param {string} text */
 export const outLink = (href, text) => /^https?:\/\//i.test(href ?? "") && html("a", { href, target: "_blank", rel: "noreferrer" }, text);
 
-// meter is a bar of parts, each with a colour and a size.
+/** A bar of parts. @param {string} label @param {{colour: string, size: number}[]} parts */
 export function meter(label, parts) {
-  const whole = parts.reduce((total, part) => total + Math.max(part.size, 0), 0);
-  const drawn = parts.filter((part) => part.size > 0).map((part) => {
-    const segment = html("span", { class: part.colour });
-    segment.style.flexGrow = (100 * part.size) / whole;
-    return segment;
-  });
-  return html("div", { class: "meter", role: "img", "aria-label": label }, drawn);
+  const drawn = parts.filter((part) => part.size > 0), whole = drawn.reduce((total, part) => total + part.size, 0);
+  return html("div", { class: "meter", role: "img", "aria-label": label, title: label },
+    drawn.map((part) => html("span", { class: part.colour, "--size": (100 * part.size) / whole })));
 }
 
-// table has a heading in each row's first cell. It scrolls by itself where the page is too narrow.
-export function table(label, columns, rows, footer) {
-  const row = ([first, ...rest]) => html("tr", {}, html("th", { scope: "row" }, first), rest.map((cell) => html("td", {}, cell ?? unknown())));
-  return html("div", { class: "scroll", role: "group", "aria-label": label },
-    html("table", {},
-      html("thead", {}, html("tr", {}, columns.map((name) => html("th", { scope: "col" }, name)))),
-      html("tbody", {}, rows.map(row)),
-      footer && html("tfoot", {}, row(footer))));
+/** @param {number} ratio of the room that it has @param {string} colour */
+export const gauge = (ratio, colour = "c1") =>
+  html("span", { class: "gauge" }, html("span", { class: colour, "--size": Math.min(Math.max(ratio || 0, 0), 1) }));
+
+/** @param {{colour: string, text: Content}[]} entries */
+export const legend = (entries) => html("ul", { class: "key" }, entries.map(({ colour, text }) => html("li", {}, swatch(colour), text)));
+
+/** @param {string} label @param {Content} control */
+export const field = (label, control) => html("label", { class: "field" }, html("span", {}, label), control);
+
+/** @param {Attributes} attributes @param {string[][]} options value and name @param {string} chosen @param {(value: string) => void} [choose] */
+export function select(attributes, options, chosen, choose) {
+  const element = html("select", { ...attributes, onchange: () => choose?.(element.value) },
+    options.map(([value, name]) => html("option", { value, selected: value === chosen }, name)));
+  return element;
 }
+
+/** @param {HTMLFormElement} form @returns {Record<string, string>} */
+export const valuesOf = (form) => Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value).trim()]));
+
+/** @param {Attributes} attributes @param {(values: Record<string, string>) => void} submit @param {...Content} children */
+export function form(attributes, submit, ...children) {
+  const element = html("form", attributes, children);
+  element.onsubmit = (event) => {
+    event.preventDefault();
+    submit(valuesOf(element));
+  };
+  return element;
+}
+
+/** Opens a modal dialog, which leaves the document when it closes. @param {string} title @param {...Content} children */
+export function dialog(title, ...children) {
+  const element = html("dialog", { "aria-label": title, onclose: () => element.remove() }, html("h2", {}, title), children);
+  byId("view").append(element);
+  element.showModal();
+  return element;
+}
+
+/** A dialog's buttons. @param {string} action */
+export const dialogButtons = (action) => html("div", { class: "buttons" },
+  html("button", { type: "submit" }, action),
+  html("button", { type: "button", class: "plain", onclick: (/** @type {Event} */ event) => /** @type {Element} */ (event.target).closest("dialog").close() }, "Cancel"));

@@ -1,50 +1,74 @@
 // Amounts stay decimal strings: they are added as integers, and Intl formats a string without making a float of it.
 // Only lengths and percentages are floats.
 
-const PLACES = 18;
-const LOCALE = "en-GB";
+/** @typedef {string} Amount a decimal number */
 
+const PLACES = 18;
+export const LOCALE = "en-GB";
+
+/** @param {Amount} amount */
 function toUnits(amount) {
   const [whole, fraction = ""] = amount.split(".");
   return BigInt(whole + fraction.padEnd(PLACES, "0").slice(0, PLACES));
 }
 
+/** @param {(Amount | undefined)[]} amounts of which the API leaves out some that are 0 @returns {Amount} */
 export function sum(amounts) {
-  const total = amounts.reduce((units, amount) => units + toUnits(amount), 0n);
+  const total = amounts.reduce((units, amount) => units + toUnits(amount ?? "0"), 0n);
   const digits = (total < 0n ? -total : total).toString().padStart(PLACES + 1, "0");
-  return `${total < 0n ? "-" : ""}${digits.slice(0, -PLACES)}.${digits.slice(-PLACES)}`;
+  return `${total < 0n ? "-" : ""}${digits.slice(0, -PLACES)}.${digits.slice(-PLACES).replace(/0+$/, "").padEnd(2, "0")}`;
 }
 
-export const isZero = (amount) => toUnits(amount) === 0n;
+/** @param {Amount | undefined} amount */
+export const isZero = (amount) => toUnits(amount ?? "0") === 0n;
 
-const inCurrency = (amount, currency, digits) => new Intl.NumberFormat(LOCALE, { style: "currency", currency, ...digits }).format(amount);
+/** @type {Map<string, Intl.NumberFormat>} */
+const formats = new Map();
 
+/** Making a format costs far more than using it. @param {Amount | number} value @param {Intl.NumberFormatOptions} options */
+function formatted(value, options, locale = LOCALE) {
+  const key = JSON.stringify(options);
+  if (!formats.has(key)) formats.set(key, new Intl.NumberFormat(locale, options));
+  return formats.get(key).format(/** @type {number} */ (value));
+}
+
+// Each function below gives null for what is unknown.
+
+/** @param {Amount | number | null} amount @param {string} currency */
 export const money = (amount, currency, least = 2, most = least) =>
-  inCurrency(amount, currency, { minimumFractionDigits: least, maximumFractionDigits: most });
+  (amount == null ? null : formatted(amount, { style: "currency", currency, minimumFractionDigits: least, maximumFractionDigits: most }));
 
-// smallMoney does not round an amount below a cent to nothing.
-export const smallMoney = (amount, currency) =>
-  isZero(amount) || Math.abs(amount) >= 0.01 ? money(amount, currency) : inCurrency(amount, currency, { maximumSignificantDigits: 2 });
+/** Does not round a small amount to nothing. @param {Amount | number | null} amount @param {string} currency */
+export const smallMoney = (amount, currency) => (amount == null || Number(amount) === 0 || Math.abs(Number(amount)) >= 0.1
+  ? money(amount, currency) : formatted(amount, { style: "currency", currency, minimumSignificantDigits: 2, maximumSignificantDigits: 2 }));
 
-export const count = (n) => new Intl.NumberFormat(LOCALE, { maximumFractionDigits: 1 }).format(n);
-export const compact = (n) => new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format(n);
+/** @param {Amount | number | null} n */
+export const count = (n, places = 1) => (n == null ? null : formatted(n, { maximumFractionDigits: places }));
+/** @param {Amount | number | null} n */
+export const compact = (n) => (n == null ? null : formatted(n, { notation: "compact", maximumSignificantDigits: 3 }, "en"));
+/** @param {Amount | number} n @param {string} noun */
 export const plural = (n, noun) => `${count(n)} ${noun}${Number(n) === 1 ? "" : "s"}`;
 
-// percent and share are null for what is unknown.
-// Only the whole is 100%: coverage that falls just short must not look complete.
-export const percent = (ratio) => (ratio == null ? null : `${(100 * (ratio < 1 ? Math.min(ratio, 0.999) : ratio)).toFixed(1)}%`);
-export const share = (part, whole) => (Number(whole) > 0 ? percent(part / whole) : null);
+/** Only the whole is 100%: coverage that falls just short must not look complete. @param {Amount | number | null} ratio */
+export const percent = (ratio) => (ratio == null ? null : `${(100 * (Number(ratio) < 1 ? Math.min(Number(ratio), 0.999) : Number(ratio))).toFixed(1)}%`);
+/** @param {Amount | number} part @param {Amount | number} whole */
+export const share = (part, whole) => (Number(whole) > 0 ? percent(Number(part) / Number(whole)) : null);
 
-export function duration(seconds) {
-  if (seconds == null) return null;
-  return seconds < 1 ? `${count(1000 * seconds)} ms` : `${seconds.toFixed(2)} s`;
+/** @param {Amount | number | null} given seconds */
+export function duration(given) {
+  if (given == null) return null;
+  const seconds = Number(given), size = Math.abs(seconds);
+  const [value, unit] = size === 0 ? [0, "s"] : size < 0.9995 ? [1000 * seconds, "ms"] : size < 120 ? [seconds, "s"] : size < 7200 ? [seconds / 60, "min"] : [seconds / 3600, "h"];
+  return `${Math.abs(value) >= 100 ? count(value, 0) : formatted(value, { maximumSignificantDigits: 3 })} ${unit}`;
 }
 
-// The API writes times in the configured zone. Reading their digits as UTC keeps the browser's zone out of it.
-const date = (text, parts) => new Intl.DateTimeFormat(LOCALE, { ...parts, timeZone: "UTC" }).format(new Date(`${text.slice(0, 10)}T00:00Z`));
+/** A name of the API as words. @param {string} name */
+export const words = (name) => name.replaceAll("_", " ");
+/** @param {string} text */
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-export const monthName = (month) => date(`${month}-01`, { month: "long", year: "numeric" });
-export const dayName = (text) => date(text, { weekday: "short", day: "numeric", month: "short" });
-export const moment = (text) => `${date(text, { day: "numeric", month: "short", year: "numeric" })}, ${text.slice(11, 16)}`;
+/** @param {string[]} names */
+export const few = (names) => `${names.slice(0, 5).join(", ")}${names.length > 5 ? ` and ${count(names.length - 5)} more` : ""}`;
 
-export const teamName = (entry) => entry.team_alias || entry.team || "Unattributed";
+/** @template R @param {R[]} rows @param {(row: R) => number} figure */
+export const total = (rows, figure) => rows.reduce((n, row) => n + figure(row), 0);

@@ -1,91 +1,92 @@
-// The address holds all state, ?month= and ?id=, so that any view can be shared.
-import { showAlerts } from "./alerts.js";
-import { get, latest } from "./api.js";
-import { showChart } from "./chart.js";
-import { byId, failure, fill, html, muted } from "./dom.js";
-import { monthName } from "./format.js";
-import { showPools } from "./pools.js";
-import { showRequests } from "./request.js";
-import { seriesOf } from "./series.js";
-import { showHeadline, showNotices, showStatement, showTeams } from "./summary.js";
+// The shell: it chooses the view that the address names, and shows it.
+import { alertsView, watchAlerts } from "./alerts.js";
+import { caller, cancelQuestions } from "./api.js";
+import { byId, fill, html, muted } from "./dom.js";
+import { exploreView } from "./explore.js";
+import { few } from "./format.js";
+import { latencyView } from "./latency.js";
+import { overview } from "./overview.js";
+import { poolsView } from "./pools.js";
+import { requestView } from "./request.js";
+import { requestsView } from "./requests.js";
+import { go, link, param, startRouter } from "./route.js";
+import { runView } from "./run.js";
+import { inView } from "./selection.js";
+import { statementView } from "./statement.js";
+import { whyView } from "./why.js";
 
-const ALERT_REFRESH_MS = 30_000;
+/** @import { View } from "./panel.js" */
 
-const param = (name) => new URLSearchParams(location.search).get(name)?.trim() ?? "";
+/** Views with a name are in the menu. Those that are `selecting` hand the period and the filters on to each other.
+ * @type {Record<string, {name?: string, selecting?: boolean, make: () => View}>} */
+const VIEWS = {
+  overview: { name: "Overview", make: overview },
+  explore: { name: "Explore", selecting: true, make: exploreView },
+  latency: { name: "Latency", selecting: true, make: latencyView },
+  requests: { name: "Requests", selecting: true, make: requestsView },
+  why: { name: "Why", selecting: true, make: whyView },
+  pools: { name: "Pools", make: poolsView },
+  statement: { name: "Statement", make: statementView },
+  alerts: { name: "Alerts", make: alertsView },
+  request: { make: requestView },
+  run: { make: runView },
+};
 
-function setParam(name, value) {
-  const url = new URL(document.URL);
-  if (value) url.searchParams.set(name, value);
-  else url.searchParams.delete(name);
-  if (url.href !== document.URL) history.pushState(null, "", url);
-}
+const main = byId("view"), search = /** @type {HTMLInputElement} */ (byId("id"));
+const firing = html("span", { class: "count" });
+let shownName = "", focusId = "";
 
-function setMonthly({ hidden, busy }) {
-  for (const part of document.querySelectorAll(".monthly")) {
-    part.hidden = hidden ?? part.hidden;
-    part.ariaBusy = busy;
+/** @param {string} name @returns {View} */
+function viewOf(name) {
+  try {
+    if (!Object.hasOwn(VIEWS, name)) throw new Error(`there is no view named “${name}”`);
+    return VIEWS[name].make();
+  } catch (error) {
+    const anew = link({ view: Object.hasOwn(VIEWS, name) ? name : null }, "Start again");
+    return { title: "This address has a fault", body: html("p", { class: "notice error", role: "alert" }, `Could not read it: ${error.message}. `, anew) };
   }
 }
 
-async function fetchMonth(signal) {
-  setMonthly({ busy: true });
-  const { months } = await get("statements", {}, signal);
-  const month = param("month") || months[0].month;
-  fill(byId("month"), months.map((entry) => html("option", { value: entry.month }, monthName(entry.month), entry.status === "closed" && " (closed)")));
-  Object.assign(byId("month"), { value: month, disabled: false });
-  const statement = await get(`statements/${encodeURIComponent(month)}`, {}, signal);
-  const { rows } = await get("usage", { from: statement.from, to: statement.to, group_by: "day,team" }, signal);
-  return { statement, rows };
+/** @param {string} current */
+const menu = (current) => Object.entries(VIEWS).filter(([, view]) => view.name).map(([name, view]) =>
+  link(view.selecting && VIEWS[current]?.selecting ? inView(name) : { view: name }, [view.name, name === "alerts" && firing], { "aria-current": name === current && "page" }));
+
+// A control that was used is drawn anew, perhaps only once an answer has come. It gets the focus back unless that has moved on.
+function restoreFocus() {
+  if (document.activeElement === byId("title")) byId(focusId)?.focus({ preventScroll: true });
+  if (!main.querySelector("[aria-busy]")) main.style.minHeight = "";
 }
 
-function showMonth({ statement, rows }) {
-  if (byId("month").value !== statement.month) byId("month").add(new Option(monthName(statement.month), statement.month, true, true));
-  const series = seriesOf(rows);
-  showHeadline(statement, rows);
-  showNotices(statement);
-  showChart(statement, series);
-  showTeams(statement, series, rows);
-  showStatement(statement);
-  showPools(statement);
-  setMonthly({ hidden: false, busy: false });
+function show() {
+  cancelQuestions();
+  const name = param("view") || (param("id") ? "request" : param("month") ? "statement" : "overview");
+  const { title, subtitle, controls, body } = viewOf(name), stays = name === shownName;
+  focusId = stays && main.contains(document.activeElement) ? document.activeElement.id : "";
+  main.style.minHeight = focusId ? `${main.offsetHeight}px` : ""; // keeps the scroll position while answers load
+  document.title = [title, typeof subtitle === "string" && subtitle, "gputoll"].filter(Boolean).join(" · ");
+  search.value = param("id");
+  const views = fill(byId("views"), menu(name));
+  views.scrollLeft = ([...views.querySelectorAll("a")].find((item) => item.ariaCurrent)?.offsetLeft ?? 0) - views.clientWidth / 2;
+  fill(main, html("div", { class: "title" }, html("div", {}, html("h1", { id: "title", tabindex: -1 }, title), subtitle && muted(subtitle)), controls), body);
+  if (shownName) byId("title").focus({ preventScroll: true });
+  if (!focusId) scrollTo(0, 0);
+  restoreFocus();
+  shownName = name;
 }
 
-const loadMonth = latest(fetchMonth, showMonth, (error) => {
-  setMonthly({ hidden: true, busy: false });
-  fill(byId("period"));
-  fill(byId("notices"), failure("the month", error));
-});
-const loadAlerts = latest((signal) => get("alerts", {}, signal), showAlerts, (error) => fill(byId("alerts"), failure("the alerts", error)));
-const findRequest = latest((signal, id) => get("requests", { id }, signal), showRequests, (error) => fill(byId("request-body"), failure("the request", error)));
-
-function loadRequest() {
-  const id = (byId("id").value = param("id"));
-  byId("request").hidden = !id;
-  fill(byId("request-body"), muted("Searching…"));
-  if (id) findRequest(id);
-}
-
-function search(id) {
-  setParam("id", id);
-  loadRequest();
-  byId(id ? "request" : "id").focus();
-}
-
-function loadAll() {
-  loadRequest();
-  loadMonth();
-  loadAlerts();
-}
-
+main.addEventListener("loaded", restoreFocus);
+byId("skip").onclick = () => byId("title").focus();
 byId("search").onsubmit = (event) => {
   event.preventDefault();
-  search(byId("id").value.trim());
+  if (search.value.trim()) go({ id: search.value.trim() });
 };
-byId("request-close").onclick = () => search("");
-byId("month").onchange = (event) => {
-  setParam("month", event.target.value);
-  loadMonth();
-};
-addEventListener("popstate", loadAll);
-setInterval(() => document.hidden || loadAlerts(), ALERT_REFRESH_MS);
-loadAll();
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || /** @type {Element} */ (event.target).closest("input, select, dialog")) return;
+  event.preventDefault();
+  search.focus();
+  search.select();
+});
+caller.then(({ name, scoped, teams = [], organizations = [] }) =>
+  fill(byId("caller"), name && ` Signed in as ${name}.`, scoped && ` You see only ${few([...organizations, ...teams])}.`));
+watchAlerts((n) => fill(firing, n > 0 && String(n)));
+startRouter(show);
