@@ -130,6 +130,9 @@ func shiftOf(v view, direction int, teams ...string) *shift {
 	for _, f := range s.drivers {
 		s.amount += parts[f]
 	}
+	if slices.Contains(s.drivers, volume) && !meanInput.known(v.before()) {
+		s.amount = v.change(worth) // a few earlier requests say nothing of the new ones' size
+	}
 	// New text lowers the share that is cached, though the cache serves as much as ever.
 	size := v.before().per(input, served)
 	hits := func(c *cell) float64 { return c.cached + size*c.hits }

@@ -142,6 +142,14 @@ func TestEachCauseIsNamedAndNoOther(t *testing.T) {
 			edits{nowIn("batch", func(c *call) { c.tokens.Input = 8000 }), nowIn("r1", slowDecode)},
 			[]string{"latency slow_replica decode model=m&replica=r1", "cost context_length  team=batch"}, "",
 		},
+		"a burst from a team that was all but idle": {
+			append(edits{func(c *call) {
+				if c.team == "batch" && !c.isNow {
+					c.copies, c.tokens = 1/c.n, sighting.Tokens{Input: 100, Output: 10}
+				}
+			}}, burst...),
+			[]string{"cost volume  team=batch", "latency volume queue model=m&team=batch"}, "40 requests of 30,000 input tokens each (1 before)",
+		},
 		"long answers": {
 			edits{nowIn("chat", func(c *call) { c.tokens.Output, c.decode = 1001, 10*c.decode })},
 			[]string{"latency output_length decode model=m&team=chat", "cost output_length  team=chat"}, "",
@@ -227,4 +235,18 @@ func TestCostIsExplainedPastTheRetentionOfRequests(t *testing.T) {
 	answer := r.ask(t, twoPM, time.Hour)
 	assert.Equal(t, []string{"cost context_length  team=batch"}, brief(answer))
 	assert.Contains(t, answer.Measures[0].Summary, "past request_retention")
+}
+
+// BenchmarkExplain has a full sample of each period, and findings that need further queries.
+func BenchmarkExplain(b *testing.B) {
+	manyTeams := func(c *call) {
+		if c.team == "search" {
+			c.team = fmt.Sprint("team-", c.n%200)
+		}
+		c.replica = fmt.Sprint("r", c.n%8)
+	}
+	r := newRig(b, pools, steady(twoPM, 39_000, append([]func(*call){manyTeams}, burst...)...))
+	for b.Loop() {
+		require.Equal(b, "batch", r.ask(b, twoPM, time.Hour).Findings[0].Filters.Get("team"))
+	}
 }

@@ -16,7 +16,7 @@ const (
 	// usualDays is the most earlier days that are read besides that of a week ago.
 	usualDays = 3
 	// mostRead bounds the requests that are read of the period and of the one before. An earlier day gets a quarter.
-	mostRead = 40_000
+	mostRead = 20_000
 	week     = 7 * day
 )
 
