@@ -17,8 +17,8 @@ var (
 	pair = regexp.MustCompile(`(?s)^(?:(?:[<>]|-H|--header)\s*)?["']?[\w.-]+\\?["']?(?:\s*[:=]|[\t\r\n])\s*(.+)$`)
 	// member is the id in a piece of JSON, such as a whole response.
 	member = regexp.MustCompile(`"(?:\w+_)?id"\s*:\s*"([^"]+)"`)
-	link = regexp.MustCompile(`https?://[^\s"'<>)]+`)
-	uuid = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+	link   = regexp.MustCompile(`https?://[^\s"'<>)]+`)
+	uuid   = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 )
 
 // Candidates returns the ids that a text may stand for, from the most literal on. An id may itself hold a colon or a quote.

@@ -76,7 +76,7 @@ func (l *Log) highest(ctx context.Context, p *plan, query RequestsQuery, visit f
 		request *match.Request
 		Position
 	}
-	const growth = 5
+	const growth = 4
 	for slots, above := 2*query.Limit, int64(-1); slots < growth*maxSlots; slots *= growth {
 		var floor int64
 		nth := fmt.Sprintf("ORDER BY 1 DESC LIMIT 1 OFFSET %d", slots)

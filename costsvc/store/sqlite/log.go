@@ -70,9 +70,10 @@ func requestsIn(span requestlog.Span, in requestlog.Windows) string {
 	return requestsInSlots(span, fmt.Sprintf(`SELECT value AS slot FROM json_each('%s')`, list), in.Period, in.Width)
 }
 
+// requestsInSlots names the primary key. Under a filter, SQLite would otherwise first build an index of the whole table.
 func requestsInSlots(span requestlog.Span, slots string, period, width int64) string {
 	return fmt.Sprintf(`SELECT request_rows.*, dimensions.* FROM (%s)
-		CROSS JOIN request_rows ON ended_ns >= max(%d, slot * %d) AND ended_ns < min(%d, slot * %[3]d + %[5]d)
+		CROSS JOIN request_rows INDEXED BY sqlite_autoindex_request_rows_1 ON ended_ns >= max(%d, slot * %d) AND ended_ns < min(%d, slot * %[3]d + %[5]d)
 		CROSS JOIN dimensions ON dimensions.id = dimensions_id`, slots, span.From, period, span.To, width)
 }
 
