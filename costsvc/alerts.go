@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/gputoll/gputoll/costsvc/alert"
+	"github.com/gputoll/gputoll/costsvc/internal/anomaly"
 	"github.com/gputoll/gputoll/costsvc/internal/diskwatch"
 	"github.com/gputoll/gputoll/costsvc/internal/notify"
 	"github.com/gputoll/gputoll/costsvc/scrape"
@@ -50,12 +51,13 @@ func local(check alert.Check) alert.Check {
 func (s *Service) configureAlerts(gateways, collectors alert.Source) {
 	a, settings := &s.alerts, s.config.Alerts
 	a.collectors = collectors
+	traffic := anomaly.Traffic{Ledger: s.ledger, Tariff: s.config.Tariff, Interval: settings.Interval, Window: settings.Window}
 	a.engine.Reconfigure(alert.Settings{Interval: settings.Interval, For: settings.For, ExternalURL: s.config.ExternalURL()}, append([]alert.Check{
 		alert.Traffic(s.ledger, s.config.Tariff, settings.Window, settings.MinMatched),
 		alert.Flagged(s.ledger, s.config.Tariff, settings.Window),
 		alert.Completeness{
 			Monitor: s.engines, Readings: s.store, Usage: s.ledger, Tariff: s.config.Tariff,
-			Window: settings.Window, MinCoverage: s.config.Statements.MinCoverage,
+			Window: settings.Window, MinCoverage: s.config.Statements.MinCoverage, MaxCoverage: settings.MaxCoverage,
 		}.Check(),
 		alert.Replicas(s.engines.Snapshot, settings.EngineWaiting),
 		alert.Gateways(gateways, settings.GatewayWaiting),
@@ -63,6 +65,9 @@ func (s *Service) configureAlerts(gateways, collectors alert.Source) {
 		alert.Reachable(s.store.Ping),
 		a.disk,
 		alert.Budgets(s.books, s.ledger, s.budgets()),
+		traffic.Spend(settings.SpendFactor, settings.MinSpend),
+		traffic.Slow(s.config.SamplingPolicy(), settings.MaxSlow),
+		traffic.Silent(s.engines.Snapshot),
 	}, a.counting...)...)
 	a.engine.SetLabels(settings.Labels)
 	a.pusher.SetReceivers(slices.Concat(

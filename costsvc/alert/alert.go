@@ -25,12 +25,16 @@ const (
 	CheckFailing        Name = "CheckFailing"
 	DiskFilling         Name = "DiskFilling"
 	RequestsFlagged     Name = "RequestsFlagged"
+	SpendSpike          Name = "SpendSpike"
+	SlowRequests        Name = "SlowRequests"
+	ReplicaSilent       Name = "ReplicaSilent"
+	HighCoverage        Name = "HighCoverage"
 )
 
 // Names lists them all.
 var Names = []Name{
 	ZeroSpend, QueueBacklog, LowCoverage, LowMatchRate, DataDropped, LangfuseRefusesKeys, TargetDown, ReplicaMismatch, TeamBudget, CheckFailing,
-	DiskFilling, RequestsFlagged,
+	DiskFilling, RequestsFlagged, SpendSpike, SlowRequests, ReplicaSilent, HighCoverage,
 }
 
 // Severity says how soon someone should look. It never changes while an alert lasts, because Alertmanager would see a new one.
@@ -147,6 +151,8 @@ type Check struct {
 	// Local is set when the source is this process, so that every replica must run the check.
 	Local bool
 	Run   func(ctx context.Context, now time.Time, found *Findings) error
+	// Every is the time between runs, where that is longer than Settings.Interval.
+	Every time.Duration
 	// Warmup is how long a check that has just begun may miss an alert. One that it took over stays for that long.
 	Warmup map[Name]time.Duration
 	// Forget, if set, drops what Run remembers from before another replica ran the check.

@@ -19,18 +19,11 @@ const (
 
 // Budgets checks each team's month against its budget.
 func Budgets(books *statement.Books, usage *ledger.Ledger, budgets map[string]decimal.Decimal) Check {
-	var (
-		last    Findings
-		lastErr error
-		due     time.Time
-	)
-	return Check{Name: "budgets", Run: func(ctx context.Context, now time.Time, found *Findings) error {
-		if len(budgets) > 0 && !now.Before(due) {
-			last, due = Findings{}, now.Add(budgetInterval)
-			lastErr = checkBudgets(ctx, books, usage, budgets, now, &last)
+	return Check{Name: "budgets", Every: budgetInterval, Run: func(ctx context.Context, now time.Time, found *Findings) error {
+		if len(budgets) == 0 {
+			return nil
 		}
-		*found = last
-		return lastErr
+		return checkBudgets(ctx, books, usage, budgets, now, found)
 	}}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gputoll/gputoll/costsvc/internal/words"
 	"github.com/gputoll/gputoll/costsvc/scrape"
 )
 
@@ -133,7 +134,7 @@ func (s *collectorState) checkLosses(found *Findings, page scrape.Result, now ti
 				}
 			}
 			if lost := s.observe(counterKey{loss.metric, reason}, total, now, window).increase(); lost > 0 {
-				found.Raise(DataDropped, labels, loss.severity, fmt.Sprintf(loss.summary, plural(int64(lost), loss.noun), brief(window)), loss.fix)
+				found.Raise(DataDropped, labels, loss.severity, fmt.Sprintf(loss.summary, words.Plural(int64(lost), loss.noun), words.Brief(window)), loss.fix)
 			}
 		}
 	}

@@ -64,7 +64,7 @@ func (e *Engine) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, check := range e.checks {
 		if check.Local || !e.isFollowing() {
-			running.Go(func() { every(ctx, e.settings.Interval, func() { e.evaluate(ctx, check) }) })
+			running.Go(func() { every(ctx, max(e.settings.Interval, check.Every), func() { e.evaluate(ctx, check) }) })
 		}
 	}
 	running.Wait()

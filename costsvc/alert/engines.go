@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/shopspring/decimal"
 
 	"github.com/gputoll/gputoll/costsvc/coverage"
+	"github.com/gputoll/gputoll/costsvc/internal/words"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/model/engine"
@@ -30,11 +32,11 @@ func Replicas(snapshot func() []coverage.PoolState, limit float64) Check {
 			}
 			switch {
 			case !pool.Disagrees():
-			case hasSilentReplica(pool):
+			case failuresExplainMismatch(pool):
 				found.Unknown(ReplicaMismatch, Labels{Pool: pool.Pool}) // TargetDown says it better
 			default:
 				found.Raise(ReplicaMismatch, Labels{Pool: pool.Pool}, Warning,
-					fmt.Sprintf("Pool %s is billed for %s, and the scrape finds %d.", pool.Pool, plural(int64(*pool.Expected), "replica"), pool.Found),
+					fmt.Sprintf("Pool %s is billed for %s, and the scrape finds %d.", pool.Pool, words.Plural(int64(*pool.Expected), "replica"), pool.Found),
 					"Start the missing replicas, correct gpus and gpus_per_replica under the pool's changes, or set gpus: observed.")
 			}
 		}
@@ -54,7 +56,7 @@ func checkReplica(found *Findings, pool string, replica coverage.ReplicaState, l
 		found.Unknown(QueueBacklog, labels)
 	case *replica.Waiting > limit:
 		found.Raise(QueueBacklog, labels, Warning,
-			fmt.Sprintf("%s wait at the replica %s of pool %s.", plural(int64(*replica.Waiting), "request"), replica.Address, pool),
+			fmt.Sprintf("%s wait at the replica %s of pool %s.", words.Plural(int64(*replica.Waiting), "request"), replica.Address, pool),
 			"Add replicas, balance the routing, or limit the team that sends the burst. The threshold is alerts.engine_waiting.")
 	}
 }
@@ -63,19 +65,28 @@ func hasSilentReplica(pool coverage.PoolState) bool {
 	return slices.ContainsFunc(pool.Replicas, func(replica coverage.ReplicaState) bool { return replica.Error != "" })
 }
 
-// Completeness compares what the engines counted with the ledger.
-type Completeness struct {
-	Monitor     *coverage.Monitor
-	Readings    coverage.Store
-	Usage       Usage
-	Tariff      *pricing.Tariff
-	Window      time.Duration
-	MinCoverage decimal.Decimal
+// failuresExplainMismatch reports whether the targets that did not answer can be all the replicas that are missing.
+func failuresExplainMismatch(pool coverage.PoolState) bool {
+	hidesMany := func(replica coverage.ReplicaState) bool {
+		return replica.Error != "" && strings.HasPrefix(replica.Address, "dns+")
+	}
+	return pool.Found < *pool.Expected && hasSilentReplica(pool) && (len(pool.Replicas) >= *pool.Expected || slices.ContainsFunc(pool.Replicas, hidesMany))
 }
 
-// Check raises LowCoverage, and ZeroSpend for no_data.
+// Completeness compares what the engines counted with the ledger.
+type Completeness struct {
+	Monitor  *coverage.Monitor
+	Readings coverage.Store
+	Usage    Usage
+	Tariff   *pricing.Tariff
+	Window   time.Duration
+	// A MaxCoverage of zero turns HighCoverage off.
+	MinCoverage, MaxCoverage decimal.Decimal
+}
+
+// Check raises LowCoverage, HighCoverage, and ZeroSpend for no_data.
 func (c Completeness) Check() Check {
-	return Check{Name: "coverage", Warmup: map[Name]time.Duration{LowCoverage: firstScrape, ZeroSpend: firstScrape}, Run: c.run}
+	return Check{Name: "coverage", Warmup: map[Name]time.Duration{LowCoverage: firstScrape, HighCoverage: firstScrape, ZeroSpend: firstScrape}, Run: c.run}
 }
 
 func (c Completeness) run(ctx context.Context, now time.Time, found *Findings) error {
@@ -89,24 +100,42 @@ func (c Completeness) run(ctx context.Context, now time.Time, found *Findings) e
 		return err
 	}
 	for _, pool := range pools {
+		work := readings
 		if hasSilentReplica(pool) {
 			found.Unknown(LowCoverage, Labels{Pool: pool.Pool})
+			found.Unknown(HighCoverage, Labels{Pool: pool.Pool})
 			found.Unknown(ZeroSpend, Labels{Pool: pool.Pool})
+			// Nothing is compared while a target is down, and the others' work still needs spans.
+			if work, err = c.Readings.Intervals(ctx, coverage.Counted, window); err != nil {
+				return err
+			}
 		}
-		if err := c.checkSilence(ctx, found, pool.Pool, readings, now); err != nil {
+		if err := c.checkSilence(ctx, found, pool.Pool, work, now); err != nil {
 			return err
 		}
 	}
 	comparisons, err := c.Monitor.Compare(ctx, c.Tariff, window)
 	for _, pool := range comparisons {
-		if ratio := pool.Ratio(); pool.Engine.Total() >= enoughTokens && ratio.LessThan(c.MinCoverage) {
-			found.Raise(LowCoverage, Labels{Pool: pool.Pool}, Warning,
-				fmt.Sprintf("The ledger has %s%% of the %s that the engines of pool %s counted in %s.",
-					ratio.Shift(2).Truncate(1), plural(pool.Engine.Total(), "token"), pool.Pool, brief(pool.Compared)),
-				"Set OTEL_TRACES_SAMPLER=always_on on every proxy and engine, and set litellm.database so that spend logs fill in lost calls.")
-		}
+		c.checkRatio(found, pool)
 	}
 	return err
+}
+
+func (c Completeness) checkRatio(found *Findings, pool coverage.Comparison) {
+	ratio := pool.Ratio()
+	if ratio == nil {
+		return
+	}
+	summary := fmt.Sprintf("The ledger has %s%% of the %s that the engines of pool %s counted in %s.",
+		ratio.Shift(2).Truncate(1), words.Plural(pool.Engine.Total(), "token"), pool.Pool, words.Brief(pool.Compared))
+	switch {
+	case pool.Engine.Total() >= enoughTokens && ratio.LessThan(c.MinCoverage):
+		found.Raise(LowCoverage, Labels{Pool: pool.Pool}, Warning, summary,
+			"Set OTEL_TRACES_SAMPLER=always_on on every proxy and engine, and set litellm.database so that spend logs fill in lost calls.")
+	case pool.Ledger.Total()-pool.Engine.Total() >= enoughTokens && c.MaxCoverage.IsPositive() && ratio.GreaterThan(c.MaxCoverage):
+		found.Raise(HighCoverage, Labels{Pool: pool.Pool}, Warning, summary,
+			"List every replica under the pool's metrics, and narrow its models if they fit what runs elsewhere. Otherwise requests are counted twice, and teams overpay.")
+	}
 }
 
 // checkSilence looks for any request since the engines' latest work, so that it need not wait for the window to empty.

@@ -2,9 +2,11 @@ package alert_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gputoll/gputoll/costsvc/alert"
+	"github.com/gputoll/gputoll/costsvc/coverage/coveragetest"
 	ct "github.com/gputoll/gputoll/costsvc/coverage/coveragetest"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
@@ -100,5 +103,43 @@ func TestTokensWithoutARequestAreNoSilence(t *testing.T) {
 			require.NoError(t, check.Run(t.Context(), time.Now(), &found))
 			require.Len(t, found.Active(), want)
 		}
+	})
+}
+
+func TestCoverageWellAboveOneAlerts(t *testing.T) {
+	for counted, want := range map[int][]string{14_500: nil, 7500: {"HighCoverage main"}} {
+		withRig(t, options{}, func(r *rig) {
+			for range 8 {
+				r.engineWorks(counted, 0)
+				r.calls(10, nil)
+				pass(interval)
+			}
+			r.expect(want...)
+		})
+	}
+}
+
+func TestATargetThatIsDownHidesNeitherMissingSpansNorOtherMissingReplicas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := coveragetest.New(t, "2026-11-01T00:00:00Z", coveragetest.Pool+"    gpus_per_replica: 1\n")
+		r.Answers[coveragetest.B], r.Failures[coveragetest.B] = "", errors.New("no route to host")
+		for i := range 5 {
+			r.Answers[coveragetest.A] = coveragetest.Counters(20_000*i, 0)
+			r.Tick(1)
+		}
+		engine := alert.NewEngine(alert.Settings{Interval: interval}, quiet, alert.Replicas(r.Snapshot, 5),
+			alert.Completeness{Monitor: r.Monitor, Readings: r.Store, Usage: r.Ledger, Tariff: r.Config.Tariff, Window: window}.Check())
+		background(t, engine.Run)
+		expect(t, engine, "TargetDown main engine "+coveragetest.B+":8000", "ZeroSpend no_data main", "ReplicaMismatch main")
+	})
+}
+
+func TestInventedModelsDoNotCrowdOutABusyOne(t *testing.T) {
+	withRig(t, options{}, func(r *rig) {
+		for i := range 30 {
+			r.record(callTo(fmt.Sprint("invented-", i)), callTo("real"))
+		}
+		pass(interval)
+		require.True(r.t, slices.ContainsFunc(r.engine.Alerts(), func(a alert.Alert) bool { return a.Labels.Model == "real" }))
 	})
 }

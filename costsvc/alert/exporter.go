@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/gputoll/gputoll/costsvc/internal/words"
 	"github.com/gputoll/gputoll/costsvc/scrape"
 )
 
@@ -73,13 +74,13 @@ func (q *exporterQueue) trouble(size, capacity float64, now time.Time) string {
 		holds += fmt.Sprintf(" (%.0f%% full)", 100*size/capacity)
 	}
 	if stuck {
-		holds += " and has sent nothing for " + brief(now.Sub(q.moved))
+		holds += " and has sent nothing for " + words.Brief(now.Sub(q.moved))
 	}
 	if perSecond := q.growth(); perSecond > 0 && capacity > size {
 		const never = 365 * 24 * time.Hour
 		if seconds := (capacity - size) / perSecond; seconds < never.Seconds() {
 			untilFull := time.Duration(seconds * float64(time.Second))
-			holds, backlog = holds+". At this rate it is full in "+brief(untilFull), backlog || untilFull < fullSoon
+			holds, backlog = holds+". At this rate it is full in "+words.Brief(untilFull), backlog || untilFull < fullSoon
 		}
 	}
 	if !stuck && !backlog {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gputoll/gputoll/costsvc/internal/words"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/model/advice"
@@ -34,7 +35,7 @@ func Flagged(usage *ledger.Ledger, tariff *pricing.Tariff, window time.Duration)
 		for _, flag := range advice.Flags {
 			if n := counts[flag.Fault]; n > 0 {
 				found.Raise(RequestsFlagged, Labels{Cause: string(flag.Fault)}, Warning,
-					fmt.Sprintf("%s in the last %s %s. The latest is trace %s.", plural(n, "call"), brief(window), flag.Meaning, latest[flag.Fault].Trace), flag.Fix)
+					fmt.Sprintf("%s in the last %s %s. The latest is trace %s.", words.Plural(n, "call"), words.Brief(window), flag.Meaning, latest[flag.Fault].Trace), flag.Fix)
 			}
 		}
 		return err

@@ -116,7 +116,7 @@ func withRig(t *testing.T, o options, test func(*rig)) {
 		r.engine = alert.NewEngine(alert.Settings{Interval: every}, quiet,
 			alert.Traffic(usage, cfg.Tariff, window, 0.9),
 			alert.Flagged(usage, cfg.Tariff, window),
-			alert.Completeness{Monitor: monitor, Readings: store, Usage: usage, Tariff: cfg.Tariff, Window: window, MinCoverage: cfg.Statements.MinCoverage}.Check(),
+			alert.Completeness{Monitor: monitor, Readings: store, Usage: usage, Tariff: cfg.Tariff, Window: window, MinCoverage: cfg.Statements.MinCoverage, MaxCoverage: cfg.Alerts.MaxCoverage}.Check(),
 			alert.Replicas(monitor.Snapshot, 5),
 			alert.Gateways(alert.Scraped(client, at("litellm")), 500),
 			alert.Collectors("collectors", alert.Scraped(client, at("collector")), window),

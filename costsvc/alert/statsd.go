@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/gputoll/gputoll/costsvc/internal/words"
 )
 
 // depthExpiry is how long a reported depth stays believable. Langfuse's workers report every second.
@@ -103,7 +105,7 @@ func (q *LangfuseQueue) Check(limit float64) Check {
 				found.Unknown(QueueBacklog, labels)
 				if i == 0 {
 					found.Raise(TargetDown, Labels{Component: "langfuse"}, Warning,
-						"Langfuse last reported its queue depth "+brief(now.Sub(d.at))+" ago.", "Check that a Langfuse worker runs and can reach alerts.statsd.")
+						"Langfuse last reported its queue depth "+words.Brief(now.Sub(d.at))+" ago.", "Check that a Langfuse worker runs and can reach alerts.statsd.")
 				}
 			}
 		}

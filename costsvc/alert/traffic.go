@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gputoll/gputoll/costsvc/internal/words"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 	"github.com/gputoll/gputoll/internal/model/engine"
@@ -146,9 +147,11 @@ func Traffic(usage Usage, tariff *pricing.Tariff, window time.Duration, minMatch
 
 func (c spendCause) raise(found *Findings, byModel trends, window time.Duration) {
 	raise := func(label, subject string, requests int64) {
-		found.Raise(ZeroSpend, Labels{Cause: c.name, Model: label}, Warning, fmt.Sprintf(c.summary, subject, plural(requests, "request"), brief(window)), c.fix)
+		found.Raise(ZeroSpend, Labels{Cause: c.name, Model: label}, Warning, fmt.Sprintf(c.summary, subject, words.Plural(requests, "request"), words.Brief(window)), c.fix)
 	}
 	models := slices.DeleteFunc(slices.Sorted(maps.Keys(byModel)), func(model string) bool { return !byModel[model].faulty() })
+	// The busiest come first, so that invented names cannot crowd out a real model.
+	slices.SortStableFunc(models, func(a, b string) int { return cmp.Compare(byModel[b].whole.affected, byModel[a].whole.affected) })
 	var rest int64
 	for i, model := range models {
 		if i < maxModels {
@@ -158,7 +161,7 @@ func (c spendCause) raise(found *Findings, byModel trends, window time.Duration)
 		}
 	}
 	if rest > 0 {
-		raise("", "Each of "+plural(int64(len(models)-maxModels), "further model"), rest)
+		raise("", "Each of "+words.Plural(int64(len(models)-maxModels), "further model"), rest)
 	}
 }
 

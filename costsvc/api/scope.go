@@ -70,13 +70,13 @@ func visibleRates(ctx context.Context, all *Rates) *Rates {
 	return &own
 }
 
-// visibleAlerts leaves a scoped caller the budgets of their teams. Other alerts quote any team's models, traces and figures.
+// visibleAlerts leaves a scoped caller the budgets and spend of their teams. Other alerts quote any team's models, traces and figures.
 func (s *Server) visibleAlerts(ctx context.Context, all []alert.Alert) ([]alert.Alert, error) {
 	scope := scopeOf(ctx)
 	if scope.All {
 		return all, nil
 	}
-	own := slices.DeleteFunc(slices.Clone(all), func(a alert.Alert) bool { return a.Name != alert.TeamBudget })
+	own := slices.DeleteFunc(slices.Clone(all), func(a alert.Alert) bool { return a.Name != alert.TeamBudget && a.Name != alert.SpendSpike })
 	isOwn := func(team string) bool { return scope.Has(team, "") }
 	if len(own) > 0 && len(scope.Organizations) > 0 {
 		month, err := s.Books.Statement(ctx, statement.MonthOf(time.Now().In(s.Tariff.Zone.Location)))

@@ -45,6 +45,8 @@ type ReplicaState struct {
 	// Model is the one that it serves. It has Ranks data-parallel ranks, each with a cache of KVCacheTokens. Zero is unknown.
 	Model                string
 	Ranks, KVCacheTokens int64
+	// EndedTokens rises by the tokens of the requests that it finishes. It begins at 0 when the monitor first reads it.
+	EndedTokens int64
 }
 
 // tracker turns one pool's scrapes into intervals.
@@ -183,6 +185,8 @@ func (t *tracker) read(result reading, now time.Time, r *round) ReplicaState {
 		t.checkpoint = time.Time{}
 	}
 	t.ended.add(done.ended)
+	own.ended += done.ended.sum().Total()
+	state.EndedTokens = own.ended
 	r.counted.add(done.counted)
 	r.requests += done.requests
 	return state

@@ -83,6 +83,8 @@ type replica struct {
 	read time.Time
 	// unseen is set when it may have served requests since then without being read.
 	unseen bool
+	// ended is ReplicaState.EndedTokens.
+	ended int64
 }
 
 // progress is what a replica did since it was last read.

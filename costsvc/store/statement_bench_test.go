@@ -14,8 +14,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shopspring/decimal"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gputoll/gputoll/costsvc/alert"
+	"github.com/gputoll/gputoll/costsvc/coverage"
+	"github.com/gputoll/gputoll/costsvc/internal/anomaly"
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
@@ -130,6 +134,25 @@ func benchmarkStatement(b *testing.B, k kind, requests int64) {
 		}
 		b.ReportMetric(peakMiB(b), "peak-RSS-MiB")
 	})
+	traffic, lastHour := anomaly.Traffic{Ledger: usage, Tariff: cfg.Tariff, Window: cfg.Alerts.Window}, time.Unix(0, last.End).Add(-7*time.Minute)
+	for name, fresh := range map[string]func() alert.Check{
+		"spend": func() alert.Check { return traffic.Spend(cfg.Alerts.SpendFactor, new(decimal.Zero)) }, // so that every key is looked up
+		"slow":  func() alert.Check { return traffic.Slow(cfg.SamplingPolicy(), cfg.Alerts.MaxSlow) },
+		"spans": func() alert.Check { return traffic.Silent(func() []coverage.PoolState { return nil }) },
+	} {
+		check := fresh()
+		b.Run("alert on "+name+" at first", func(b *testing.B) {
+			for b.Loop() {
+				check = fresh()
+				require.NoError(b, check.Run(b.Context(), lastHour, new(alert.Findings)))
+			}
+		})
+		b.Run("alert on "+name+" again", func(b *testing.B) {
+			for b.Loop() {
+				require.NoError(b, check.Run(b.Context(), lastHour, new(alert.Findings)))
+			}
+		})
+	}
 	b.Run("find", func(b *testing.B) {
 		for b.Loop() {
 			found, err := usage.Find(b.Context(), benchID(requests-1))

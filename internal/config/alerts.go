@@ -45,7 +45,7 @@ type Alerts struct {
 	LangfuseWaiting float64 `yaml:"langfuse_waiting"`
 	// MinMatched is the share of engine requests that must find their gateway call.
 	MinMatched float64 `yaml:"min_matched"`
-	// MaxSlow is the share of requests that may be past sampling.slow's limit for the queue or the first token. One turns it off.
+	// MaxSlow is the share of requests that may be past a limit of sampling.slow, other than duration. One turns it off.
 	MaxSlow float64 `yaml:"max_slow"`
 	// MaxCoverage is the most that the ledger may have of the engines' tokens. Zero turns it off.
 	MaxCoverage decimal.Decimal `yaml:"max_coverage"`

@@ -67,22 +67,26 @@ func (p Policy) Judge(r *match.Request) Reason {
 	if r.Retried {
 		return ReasonRetried
 	}
-	overrides := p.overridesFor(r).list()
-	for i, limit := range p.Slow.list() {
-		if value := cmp.Or(overrides[i].value, limit.value); value != nil && *value > 0 && limit.measure(r) > *value {
+	for _, limit := range p.LimitsFor(r.Model, r.PublicModel).list() {
+		if limit.value != nil && *limit.value > 0 && limit.measure(r) > *limit.value {
 			return limit.reason
 		}
 	}
 	return p.JudgeBaseline(r.Trace, r.Caller.Team, r.Caller.Session)
 }
 
-func (p Policy) overridesFor(r *match.Request) Limits {
+// LimitsFor returns the limits of a model, by its served and its public name.
+func (p Policy) LimitsFor(model, publicModel string) Limits {
 	for _, entry := range p.Models {
-		if glob.Any([]string{entry.Model}, r.Model, r.PublicModel) {
-			return entry.Slow
+		if glob.Any([]string{entry.Model}, model, publicModel) {
+			own := entry.Slow
+			return Limits{
+				Duration: cmp.Or(own.Duration, p.Slow.Duration), TimeToFirstToken: cmp.Or(own.TimeToFirstToken, p.Slow.TimeToFirstToken),
+				TimePerOutputToken: cmp.Or(own.TimePerOutputToken, p.Slow.TimePerOutputToken), Queue: cmp.Or(own.Queue, p.Slow.Queue),
+			}
 		}
 	}
-	return Limits{}
+	return p.Slow
 }
 
 // JudgeBaseline hashes the session, else the trace id, so that every collector

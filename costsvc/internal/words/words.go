@@ -1,4 +1,5 @@
-package alert
+// Package words writes figures into the sentences of alerts.
+package words
 
 import (
 	"strings"
@@ -7,15 +8,16 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-func plural(n int64, noun string) string {
+// Plural writes a count with its noun.
+func Plural(n int64, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
 	return humanize.Comma(n) + " " + noun + "s"
 }
 
-// brief writes a duration as 45s, 10m or 3h20m.
-func brief(d time.Duration) string {
+// Brief writes a duration as 45s, 10m or 3h20m.
+func Brief(d time.Duration) string {
 	if d.Round(time.Second) < time.Minute {
 		return d.Round(time.Second).String()
 	}
