@@ -76,6 +76,7 @@ func runContract(t *testing.T, k kind) {
 		"a scope":                  aScopeHoldsByIDInTotalsAndRequests,
 		"a plan":                   aPlanAddsUpHoursAndLosses,
 		"renaming":                 theLastNameWinsHoweverSoonItCame,
+		"slow requests":            slowRequestsAreCountedByReplica,
 		"recurring ids":            orderDoesNotMatterWhenIDsRecur,
 		"replicas at once":         replicasThatSettleAtOnceWriteTheSameRows,
 		"work for a recurring id":  oneMoreRequestReadsLittleWhateverItsID,
