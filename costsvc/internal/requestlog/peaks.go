@@ -76,8 +76,8 @@ func (l *Log) highest(ctx context.Context, p *plan, query RequestsQuery, visit f
 		request *match.Request
 		Position
 	}
-	const growth = 4
-	for slots, above := 2*query.Limit, int64(-1); slots < growth*maxSlots; slots *= growth {
+	const mostSlots, mostGrowth = 1 << 16, 8
+	for slots, above := 2*query.Limit, int64(-1); slots < mostSlots; {
 		var floor int64
 		nth := fmt.Sprintf("ORDER BY 1 DESC LIMIT 1 OFFSET %d", slots)
 		err := l.Query(ctx, union([]string{p.layout.Peaks.Slots(p.Span)}, "SELECT CAST("+p.ceiling(query.Sort)+" AS INTEGER)", nth), []any{&floor}, func() error { return nil })
@@ -93,6 +93,8 @@ func (l *Log) highest(ctx context.Context, p *plan, query RequestsQuery, visit f
 		if err != nil || len(page) == query.Limit {
 			return true, err
 		}
+		// Aim at a page and a half, going by how many passed.
+		slots = min(mostGrowth*slots, slots*3*query.Limit/(2*max(1, len(page))))
 	}
 	return false, nil
 }
