@@ -32,8 +32,6 @@ import (
 // TestPage has one browser for all its parts, and they take turns, since only the tab in front is drawn.
 func TestPage(t *testing.T) {
 	t.Parallel()
-	demoAddress := freeAddresses(t, 1)[0]
-	demo := start(t, filepath.Join(binDir, "gputoll"), nil, "demo", "--serve", "--listen", demoAddress)
 	b := openBrowser(t)
 	s := newStack(t, setup{token: "closer", extra: testPool + `
 timezone: Europe/Madrid
@@ -50,8 +48,7 @@ auth: {ingest: ingest, read: reader, close: closer, teams: [{token: of-team, tea
 	t.Run("AMonthIsInvoicedAndClosedByKeyboard", func(t *testing.T) { aMonthIsInvoicedAndClosedByKeyboard(t, b, s) })
 	t.Run("SaysWhatIsMissing", func(t *testing.T) { saysWhatIsMissing(t, b) })
 	t.Run("ChargedProvidersCount", func(t *testing.T) { chargedProvidersCount(t, b) })
-	t.Run("TheDemo", func(t *testing.T) { exploreTheDemo(t, b, demo, "http://"+demoAddress) })
-	demo.stop(t)
+	t.Run("TheDemo", func(t *testing.T) { exploreTheDemo(t, b) })
 }
 
 // pageViews are those in the menu.

@@ -220,6 +220,7 @@ func saysWhatIsMissing(t *testing.T, b *pageBrowser) {
 	tab.shows("#request", "Cost unknown no pool prices it", "Queue unknown", "Not broken down 1 s")
 	tab.visit("?view=alerts")
 	tab.shows("#alerts", "ZeroSpend", "cause: no_price", "Add the model to a pool")
+	assert.Contains(t, columnsOf(tab.downloadCSV(".csv"), "name", "state"), []string{"ZeroSpend", "firing"})
 	tab.resize(phoneWidth)
 	tab.tabTo(`#alerts a[href^="runbooks"]`)
 	_, err := chromedp.RunResponse(tab.ctx, chromedp.KeyEvent("\r"))

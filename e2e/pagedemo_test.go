@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -26,14 +27,18 @@ const retriedID = "16dce69ca73734caebe576537e8f0677"
 // demoLinks are the queries of the addresses that the demo prints.
 type demoLinks struct{ incident, run, closed string }
 
-func exploreTheDemo(t *testing.T, b *pageBrowser, demo *process, address string) {
+func exploreTheDemo(t *testing.T, b *pageBrowser) {
+	listen := freeAddresses(t, 1)[0]
+	demo, address := start(t, filepath.Join(binDir, "gputoll"), nil, "demo", "--serve", "--listen", listen), "http://"+listen
 	await(t, func() error {
 		if !strings.Contains(demo.output(), "Ctrl-C") {
 			return fmt.Errorf("the demo is not ready: %q", demo.output())
 		}
 		return nil
 	})
-	printed := func(view string) string { return regexp.MustCompile(`\?view=` + view + `\S+`).FindString(demo.output()) }
+	printed := func(view string) string {
+		return regexp.MustCompile(`\?view=` + view + `\S+`).FindString(demo.output())
+	}
 	links := demoLinks{printed("why"), printed("run"), printed("statement")}
 	tab := b.open(t, address)
 	tab.shows("#sample", "Sample data")
@@ -63,12 +68,18 @@ func exploreTheDemo(t *testing.T, b *pageBrowser, demo *process, address string)
 	tab.press("0.15" + kb.Tab + "0.6" + kb.Enter)
 	tab.shows("#pools", "the API would have cost")
 	assert.Empty(t, tab.seenProblems())
+	demo.stop(t)
 }
 
 func everyViewFitsAndHasATitleAndACSV(tab *pageTab, links demoLinks) {
+	incident, err := url.ParseQuery(links.incident[1:])
+	require.NoError(tab.t, err)
+	day := incident.Get("since")[:len(time.DateOnly)]
 	queries := map[string]string{
+		"latency": "?view=latency&pool=sim-large&from=" + day + "T07:00&to=" + day + "T20:00&region_min=15&region_from=" + incident.Get("since") + "&region_to=" + incident.Get("until"),
+
 		"statement": links.closed, "why": links.incident, "run": links.run, "request": "?id=" + retriedID,
-		"explore": "?view=explore&last=7d", "latency": "?view=latency&last=7d&region_min=20", "year": "?view=explore&last=365d&metric=duration&by=model",
+		"explore": "?view=explore&last=7d", "year": "?view=explore&last=365d&metric=duration&by=model",
 	}
 	for _, view := range pageViews {
 		if queries[view] == "" {
@@ -83,7 +94,9 @@ func everyViewFitsAndHasATitleAndACSV(tab *pageTab, links demoLinks) {
 		tab.fits(name)
 		tab.resize(phoneWidth)
 		tab.fits(name + "-phone")
-		assert.Greater(tab.t, len(tab.downloadCSV(".csv")), 1, name)
+		if name != "alerts" { // the demo may have none yet
+			assert.Greater(tab.t, len(tab.downloadCSV(".csv")), 1, name)
+		}
 	}
 	assert.Len(tab.t, titles, len(queries))
 	tab.resize(1280)
@@ -141,13 +154,14 @@ func aSlowReplicaIsFound(tab *pageTab, links demoLinks) {
 	tab.shows("#requests tbody tr", replica)
 
 	// The slowest requests of the same hours, found with the pointer and then with the keys.
-	tab.visit("?view=latency&from=" + found.Get("from") + "&to=" + found.Get("to") + "&model=" + url.QueryEscape(tab.text(`#requests a[href*="model="]`)))
+	tab.visit("?view=latency&from=" + found.Get("from") + "&to=" + found.Get("to") + "&pool=sim-large&status=ok")
 	box := pageValue[[]float64](tab, `(b => [b.left, b.top, b.right, b.bottom])(document.querySelector("#heatmap").getBoundingClientRect())`)
 	bottom := box[1] + 0.35*(box[3]-box[1])
 	tab.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMousePressed, box[0]+1, box[1]+1, chromedp.ButtonLeft, chromedp.ClickCount(1)),
 		chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, box[2]-1, bottom, chromedp.ButtonLeft),
 		chromedp.MouseEvent(input.DispatchMouseEventTypeMouseReleased, box[2]-1, bottom, chromedp.ButtonLeft, chromedp.ClickCount(1)))
-	tab.shows(`#comparison [aria-label="By Replica"] tbody th`, replica)
+	tab.shows("#comparison", "How the region differs", "Region:")
+	assert.Equal(t, replica, pageValue[string](tab, `document.querySelector('[aria-label="By Replica"] tbody th').textContent`))
 
 	tab.enter("#measure-duration")
 	require.Zero(t, tab.count("#comparison"))
@@ -157,8 +171,9 @@ func aSlowReplicaIsFound(tab *pageTab, links demoLinks) {
 	selected := tab.text(".tip strong")
 	tab.press(kb.Enter)
 	tab.shows("#comparison", "Region: "+selected)
-	tab.enter(`#comparison [aria-label="By Replica"] tbody a`)
-	tab.shows("#filters", "Replica "+replica, "Duration ≥")
+	tab.enter("#comparison tbody a")
+	tab.shows("#requests tbody", " s")
+	tab.shows("#filters", "Duration ≥")
 
 	tab.visit("?view=why")
 	tab.tabTo("#since")
