@@ -226,7 +226,7 @@ func (p *pageTab) click(selector string) {
 
 func (p *pageTab) search(id string) {
 	p.t.Helper()
-	p.press("/")
+	p.do(chromedp.Evaluate[chromedp.Void](`document.activeElement.blur()`), chromedp.KeyEvent("/"))
 	// chromedp types a key's character even where the page has taken the key.
 	p.do(chromedp.Evaluate[chromedp.Void](`document.activeElement.select()`), chromedp.KeyEvent(id+kb.Enter))
 	p.settle()
