@@ -27,6 +27,9 @@ func (g *globals) demoCommand() *cobra.Command {
 			if !cmd.Flags().Changed("serve") {
 				serve = isTerminal(cmd.OutOrStdout()) && !g.json
 			}
+			if serve {
+				fmt.Fprintln(cmd.ErrOrStderr(), "Simulating weeks of traffic. This takes some seconds.")
+			}
 			return demo.Run(cmd.Context(), demo.Options{Listen: listen, Company: serve, Log: cmd.ErrOrStderr()}, func(session *demo.Session) error {
 				simulation, err := session.Simulate(cmd.Context())
 				if err != nil {

@@ -79,7 +79,9 @@ func (c *company) seed(ctx context.Context, cfg *config.Config, until time.Time)
 		return err
 	}
 	past := ledger.New(opened, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
-	return errors.Join(past.Record(ctx, c.take(until)), past.MarkObserved(ctx, ledger.Range{From: c.scenario.From, To: until.Add(recordedFor)}), opened.Close())
+	// Settled now, it is not read again and again by alerts and fits while it grows.
+	return errors.Join(past.Record(ctx, c.take(until)), past.Settle(ctx),
+		past.MarkObserved(ctx, ledger.Range{From: c.scenario.From, To: until.Add(recordedFor)}), opened.Close())
 }
 
 // sendDue posts the calls that have ended, as a collector would.
@@ -137,12 +139,12 @@ func (s *Session) Serve(ready func(Tour)) error {
 
 // closeMonth records an invoice, and waits for the measured pool's fits, which a close freezes.
 func (s *Session) closeMonth(ctx context.Context, month statement.Month) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if _, err := s.Client.Bill(ctx, month, traffic.Large.Name, "10512.40", closer); err != nil {
 		return err
 	}
-	err := loopback.Await(ctx, func() error { _, err := s.pricedUsage(ctx, traffic.Coder.Name); return err })
+	err := loopback.Await(ctx, func() error { _, err := s.pricedUsage(ctx, traffic.Coder.Name, s.company.scenario.From, time.Now()); return err })
 	if err == nil {
 		// The reason is used only if something blocks the close.
 		_, err = s.Client.Close(ctx, month, closer, "the recording was played as the month ended")

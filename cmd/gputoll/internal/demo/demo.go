@@ -43,6 +43,9 @@ type Session struct {
 	running context.Context
 }
 
+// patience is how long each step may take on a busy machine.
+const patience = 5 * time.Minute
+
 // recordedFor is longer than the recording. Until Serve, the ledger has nothing else in so much time before the start.
 const recordedFor = 10 * time.Minute
 
@@ -129,7 +132,7 @@ func Run(ctx context.Context, options Options, show func(*Session) error) error 
 }
 
 func play(ctx context.Context, cfg *config.Config, langfuse *langfusetest.Server) (*Session, error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	recording, err := recordings.Load(recordings.OTel)
 	if err != nil {

@@ -1,6 +1,8 @@
 package demo
 
 import (
+	"context"
+	"io"
 	"testing"
 	"time"
 
@@ -60,5 +62,19 @@ func TestOTLPNeverTakesThePortChosenForThePage(t *testing.T) {
 		"localhost:20000": {HTTP: "localhost:20000", OTLPHTTP: otherFree},
 	} {
 		assert.Equal(t, want, listeners(chosen, free, otherFree), chosen)
+	}
+}
+
+// BenchmarkStart runs the served demo until it is ready.
+func BenchmarkStart(b *testing.B) {
+	for b.Loop() {
+		ctx, stop := context.WithCancel(b.Context())
+		require.NoError(b, Run(ctx, Options{Company: true, Log: io.Discard}, func(s *Session) error {
+			if _, err := s.Simulate(ctx); err != nil {
+				return err
+			}
+			return s.Serve(func(Tour) { stop() })
+		}))
+		stop()
 	}
 }

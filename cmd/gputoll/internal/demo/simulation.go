@@ -25,7 +25,7 @@ const (
 	simulatedFor = 30 * time.Minute
 	simulatedAgo = 40 * time.Minute
 	// measuringPause keeps the demo's questions from taking the processor that the fit needs.
-	measuringPause = 250 * time.Millisecond
+	measuringPause = 500 * time.Millisecond
 )
 
 // Simulation is what a measured pool charged for traffic whose true costs are known.
@@ -56,7 +56,7 @@ func simulatedFleet() fleet.Profile {
 
 // Simulate sends a simulated fleet's spans, and returns once its pool has measured them.
 func (s *Session) Simulate(ctx context.Context) (*Simulation, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	profile := simulatedFleet()
 	requests := profile.Simulate(1)
@@ -67,7 +67,7 @@ func (s *Session) Simulate(ctx context.Context) (*Simulation, error) {
 	fair := profile.FairSeconds(requests)
 	var rows []api.UsageRow
 	err := loopback.Await(ctx, func() (err error) {
-		rows, err = s.pricedUsage(ctx, simulated)
+		rows, err = s.pricedUsage(ctx, simulated, site.Start, companyStart(s.started))
 		missing := int64(len(requests))
 		for _, row := range rows {
 			missing -= row.Requests
@@ -94,8 +94,8 @@ func (s *Session) Simulate(ctx context.Context) (*Simulation, error) {
 }
 
 // pricedUsage fails until all of a pool's usage has a price.
-func (s *Session) pricedUsage(ctx context.Context, pool string) ([]api.UsageRow, error) {
-	body, err := s.Client.Do(ctx, http.MethodGet, costapi.UsageRoute, url.Values{"pool": {pool}, "from": {companyStart(s.started).AddDate(0, 0, -1).Format(time.DateOnly)}})
+func (s *Session) pricedUsage(ctx context.Context, pool string, from, to time.Time) ([]api.UsageRow, error) {
+	body, err := s.Client.Do(ctx, http.MethodGet, costapi.UsageRoute, url.Values{"pool": {pool}, "from": {from.UTC().Format(time.RFC3339)}, "to": {to.UTC().Format(time.RFC3339)}})
 	var usage api.Usage
 	if err != nil {
 		return nil, err
