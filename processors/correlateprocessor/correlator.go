@@ -41,6 +41,8 @@ type correlator struct {
 	telemetry *metadata.TelemetryBuilder
 	// edges is nil unless spans come through edge collectors.
 	edges *edgesextension.Edges
+	// logTime is nil unless this is the correlator of a partition, which sweeps only when told to.
+	logTime *logTime
 
 	tempDir string
 	free    diskspace.Gauge
@@ -93,7 +95,9 @@ func (c *correlator) Start(ctx context.Context, host component.Host) (err error)
 	c.recordHeld(ctx)
 
 	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
-	c.running.Go(func() { c.run(ctx) })
+	if c.logTime == nil {
+		c.running.Go(func() { c.run(ctx) })
+	}
 	return nil
 }
 
@@ -146,6 +150,8 @@ func (c *correlator) ConsumeTraces(ctx context.Context, td ptrace.Traces) error 
 	arrived := now
 	if c.edges != nil {
 		arrived = edgesextension.Received(ctx, now)
+	} else if c.logTime != nil {
+		arrived = c.logTime.arrived
 	}
 	if full := c.hold(ctx, describe(td, batch, arrived), batch, now); full {
 		// A failure leaves the stalled flag set, and the next tick reports it.

@@ -25,7 +25,7 @@ func (r *rig) behindEdges() {
 	edges, err := factory.Create(r.t.Context(), extensiontest.NewNopSettings(factory.Type()), factory.CreateDefaultConfig())
 	require.NoError(r.t, err)
 	require.NoError(r.t, edges.Start(r.t.Context(), componenttest.NewNopHost()))
-	c := r.Traces.(*correlator)
+	c := r.Traces.(*partitioned)
 	c.sweeping.Lock()
 	defer c.sweeping.Unlock()
 	c.edges = edges.(*edgesextension.Edges)
@@ -33,7 +33,7 @@ func (r *rig) behindEdges() {
 
 // forward offers spans that the edge received at the given time, and reports whether they were taken.
 func (r *rig) forward(edge string, received time.Time, spans ...spantest.Span) bool {
-	wrap, err := r.Traces.(*correlator).edges.GetHTTPHandler(r.t.Context())
+	wrap, err := r.Traces.(*partitioned).edges.GetHTTPHandler(r.t.Context())
 	require.NoError(r.t, err)
 	handler, err := wrap(r.t.Context(), http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
 		assert.NoError(r.t, r.Traces.ConsumeTraces(request.Context(), spantest.Traces(spans...)))

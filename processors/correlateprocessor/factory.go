@@ -26,5 +26,6 @@ func createTraces(_ context.Context, set processor.Settings, cfg component.Confi
 	if err != nil {
 		return nil, err
 	}
-	return &correlator{config: cfg.(*Config), next: next, logger: set.Logger, telemetry: telemetry}, nil
+	c := &correlator{config: cfg.(*Config), next: next, logger: set.Logger, telemetry: telemetry}
+	return &partitioned{correlator: c, settings: set.TelemetrySettings}, nil
 }

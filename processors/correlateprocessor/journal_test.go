@@ -52,7 +52,7 @@ func TestWithoutADirectoryShutdownReleasesEverything(t *testing.T) {
 		r.Send(call, engine, spantest.Span{Trace: 3, ID: 30})
 		r.stop()
 		assert.Len(t, r.exported, 3)
-		assert.NoDirExists(t, r.Traces.(*correlator).tempDir)
+		assert.NoDirExists(t, r.Traces.(*partitioned).tempDir)
 	}, func(r *rig) { r.config.Directory = "" })
 }
 
@@ -100,7 +100,7 @@ func TestResentSpansOfALargeTraceAreIgnored(t *testing.T) {
 		r.settle(call)
 		r.settle(spans...)
 		assert.EqualValues(t, 260, r.outcome(outcomeRepeated))
-		assert.Zero(t, r.Traces.(*correlator).held.size)
+		assert.Zero(t, r.Traces.(*partitioned).held.size)
 	})
 }
 
@@ -183,7 +183,7 @@ func TestOldSegmentsAreRemoved(t *testing.T) {
 		assert.Equal(t, "gateway", r.span(11).Name())
 		r.wait(r.config.MaxCallDuration + time.Minute)
 		assert.Empty(t, r.segments("*"))
-		memory := r.Traces.(*correlator).memory
+		memory := r.Traces.(*partitioned).memory
 		assert.Zero(t, memory.bytes)
 		assert.Empty(t, memory.byKey)
 		assert.Empty(t, memory.links)

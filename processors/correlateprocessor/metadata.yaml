@@ -11,7 +11,7 @@ attributes:
   outcome:
     description: What became of the spans.
     type: string
-    enum: [released, repeated, merged, shed]
+    enum: [released, repeated, merged, shed, handed_over]
   rule:
     description: The rule that matched the engine spans, or why none did.
     type: string

@@ -208,7 +208,7 @@ func (p *playback) checkTiming(restarted bool) {
 	for _, span := range p.exported {
 		assert.LessOrEqual(p.t, p.leftAt[span.SpanID()].Sub(lastArrival[span.TraceID()]), limit, span.Name())
 	}
-	c := p.Traces.(*correlator)
+	c := p.Traces.(*partitioned)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, trace := range c.held.traces {

@@ -28,6 +28,8 @@ func (c *correlator) sweep(ctx context.Context) error {
 	caughtUp := now
 	if c.edges != nil {
 		caughtUp = c.edges.CaughtUpTo(ctx, now)
+	} else if c.logTime != nil {
+		caughtUp = c.logTime.swept
 	}
 
 	c.mu.Lock()
