@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -45,19 +46,24 @@ func NewFactory() extension.Factory {
 func create(_ context.Context, set extension.Settings, cfg component.Config) (extension.Extension, error) {
 	config := cfg.(*Config)
 	telemetry, err := metadata.NewTelemetryBuilder(set.TelemetrySettings)
-	return &logStorage{config, set.Logger, telemetry, flock.New(filepath.Join(config.Directory, "lock"))}, err
+	return &logStorage{config, set.Logger, telemetry, flock.New(filepath.Join(config.Directory, "lock")), newProbeExporter}, err
 }
 
 type logStorage struct {
-	config    *Config
-	logger    *zap.Logger
-	telemetry *metadata.TelemetryBuilder
-	lock      *flock.Flock
+	config      *Config
+	logger      *zap.Logger
+	telemetry   *metadata.TelemetryBuilder
+	lock        *flock.Flock
+	newExporter exporterFactory
 }
 
 var _ storage.Extension = (*logStorage)(nil)
 
 func (e *logStorage) Start(ctx context.Context, _ component.Host) error {
+	if err := probeQueue(ctx, e.newExporter); err != nil {
+		return fmt.Errorf("llm_storage does not know this Collector's persistent queue, and would strand what is queued: %w. "+
+			"%s is untouched: build with the Collector version in gputoll's builder-config.yaml", err, e.config.Directory)
+	}
 	if err := os.MkdirAll(e.config.Directory, 0o700); err != nil {
 		return err
 	}
@@ -85,7 +91,7 @@ func (e *logStorage) GetClient(ctx context.Context, kind component.Kind, id comp
 		return nil, err
 	}
 	if kind == component.KindExporter {
-		return client{newQueue(s)}, nil
+		return client{newQueue(s, maps.Keys(s.index))}, nil
 	}
 	return client{s}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"sync"
@@ -14,6 +15,7 @@ import (
 )
 
 // exporterhelper's queue keeps items under their index, and a PersistentMetadata message under metadataKey.
+// Neither is public API, so probeQueue tries both at every start.
 const (
 	metadataKey = "qmv0"
 
@@ -31,7 +33,7 @@ type sizes struct{ items, bytes int64 }
 //   - It writes the metadata with every read, and drops the item if that fails, as on a full disk.
 //   - Without the newest metadata, it overwrites or never reads the items that the older one does not know.
 type queue struct {
-	*store
+	batcher
 
 	queueMu  sync.Mutex
 	metadata []byte
@@ -39,21 +41,21 @@ type queue struct {
 	stored map[string]string
 }
 
-func newQueue(s *store) *queue {
+func newQueue(s batcher, keys iter.Seq[string]) *queue {
 	type item struct {
 		key   string
 		place uint64
 	}
 	var items []item
 	var total sizes
-	for key := range s.index {
+	for key := range keys {
 		var place uint64
 		var size sizes
 		if _, err := fmt.Sscanf(key, itemKey, &place, &size.items, &size.bytes); err == nil {
 			items, total = append(items, item{key, place}), sizes{total.items + size.items, total.bytes + size.bytes}
 		}
 	}
-	q := &queue{store: s, stored: make(map[string]string, len(items))}
+	q := &queue{batcher: s, stored: make(map[string]string, len(items))}
 	if len(items) == 0 {
 		return q
 	}
@@ -116,7 +118,7 @@ func (q *queue) Batch(ctx context.Context, ops ...*storage.Operation) error {
 		}
 		outer, inner = append(outer, op), append(inner, &storage.Operation{Type: op.Type, Key: cmp.Or(q.stored[op.Key], op.Key), Value: op.Value})
 	}
-	err := q.store.Batch(ctx, inner...)
+	err := q.batcher.Batch(ctx, inner...)
 	for i, op := range outer {
 		op.Value = inner[i].Value
 		// exporterhelper deletes an item that it could not read. Unmapped, the item stays for the next start.

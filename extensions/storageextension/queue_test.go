@@ -44,7 +44,7 @@ func (r *rig) GetExtensions() map[component.ID]component.Component {
 func (r *rig) GetClient(ctx context.Context, kind component.Kind, id component.ID, name string) (storage.Client, error) {
 	c, err := r.Extension.GetClient(ctx, kind, id, name)
 	require.NoError(r.t, err)
-	r.store = c.(client).batcher.(*queue).store
+	r.store = c.(client).batcher.(*queue).batcher.(*store)
 	setFull(r.store, r.full)
 	return c, nil
 }
