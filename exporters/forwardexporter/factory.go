@@ -29,9 +29,9 @@ func createTraces(ctx context.Context, set exporter.Settings, cfg component.Conf
 	if err != nil {
 		return nil, err
 	}
-	set.Logger = stopping.Logger(set.Logger, config.Queue.Get())
+	set.Logger = stopping.Logger(set.Logger, config.Queue.Get(), config.Retry)
 	s := &sender{cutoff: stopping.NewCutoff(), config: config, settings: set.TelemetrySettings, name: edgeName(), drops: drops{telemetry}}
-	queue, err := xexporterhelper.NewTracesRequest(ctx, set, newBatch, s.send,
+	queue, err := xexporterhelper.NewTracesRequest(ctx, set, newBatch, stopping.Marked(s.send),
 		exporterhelper.WithStart(s.start),
 		exporterhelper.WithShutdown(s.shutdown),
 		exporterhelper.WithCapabilities(consumer.Capabilities{}),

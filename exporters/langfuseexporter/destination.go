@@ -44,7 +44,7 @@ func newDestination(ctx context.Context, set exporter.Settings, config *Config, 
 	if project.Name != mainProject {
 		set.ID = component.NewIDWithName(set.ID.Type(), path.Join(set.ID.Name(), "project:"+project.Name))
 	}
-	set.Logger = stopping.Logger(set.Logger, config.Queue.Get()).With(zap.String("project", project.Name))
+	set.Logger = stopping.Logger(set.Logger, config.Queue.Get(), config.Retry).With(zap.String("project", project.Name))
 	d := &destination{client: newClient(config, project, count), count: count, backOff: config.Retry, stopping: make(chan struct{}), cutoff: stopping.NewCutoff()}
 	size := &queueSize{MeterProvider: set.MeterProvider}
 	set.MeterProvider = size
@@ -63,8 +63,11 @@ func newDestination(ctx context.Context, set exporter.Settings, config *Config, 
 		}
 	}
 	var err error
-	d.queue, err = exporterhelper.NewTraces(ctx, set, config, d.push,
+	d.queue, err = exporterhelper.NewTraces(ctx, set, config, stopping.Marked(d.push),
 		exporterhelper.WithStart(func(ctx context.Context, host component.Host) error {
+			if err := size.check(ctx, withSpare.Get()); err != nil {
+				return err
+			}
 			count.open(ctx)
 			return d.client.start(ctx, host.GetExtensions(), set.TelemetrySettings)
 		}),

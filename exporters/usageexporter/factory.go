@@ -24,10 +24,10 @@ func NewFactory() exporter.Factory {
 
 func createTraces(ctx context.Context, set exporter.Settings, cfg component.Config) (exporter.Traces, error) {
 	config := cfg.(*Config)
-	set.Logger = stopping.Logger(set.Logger, config.Queue.Get())
+	set.Logger = stopping.Logger(set.Logger, config.Queue.Get(), config.Retry)
 	s := &sender{log: set.Logger}
 	stopHeartbeat := func() {}
-	traces, err := xexporterhelper.NewTracesRequest(ctx, set, newBatch, s.send,
+	traces, err := xexporterhelper.NewTracesRequest(ctx, set, newBatch, stopping.Marked(s.send),
 		exporterhelper.WithStart(func(ctx context.Context, host component.Host) (err error) {
 			if s.client, err = costclient.New(ctx, config.CostService, host, set.TelemetrySettings); err == nil {
 				stopHeartbeat = s.startHeartbeat(ctx)

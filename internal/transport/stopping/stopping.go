@@ -3,10 +3,12 @@ package stopping
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"strings"
 	"time"
 
+	"go.opentelemetry.io/collector/config/configretry"
+	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
@@ -37,9 +39,25 @@ func (c *Cutoff) Bind(ctx context.Context) (context.Context, context.CancelFunc)
 	return ctx, func() { release(); cancel() }
 }
 
-// Logger corrects exporterhelper, which logs "Dropping data" also for a batch that a queue on disk keeps over a stop.
-func Logger(logger *zap.Logger, queue *exporterhelper.QueueBatchConfig) *zap.Logger {
-	if queue == nil || queue.StorageID == nil {
+// Marked wraps an exporter's push, so that Logger can tell its errors from any other.
+func Marked[T any](push func(context.Context, T) error) func(context.Context, T) error {
+	return func(ctx context.Context, data T) error {
+		err := push(ctx, data)
+		if err == nil || consumererror.IsPermanent(err) {
+			return err
+		}
+		return retryableError{err}
+	}
+}
+
+type retryableError struct{ error }
+
+func (e retryableError) Unwrap() error { return e.error }
+
+// Logger corrects exporterhelper, which logs a batch as dropped even when a queue on disk keeps it over a stop.
+// While retries have no end, only a stop makes it give up on a retryable error of a Marked push.
+func Logger(logger *zap.Logger, queue *exporterhelper.QueueBatchConfig, retry configretry.BackOffConfig) *zap.Logger {
+	if queue == nil || queue.StorageID == nil || !retry.Enabled || retry.MaxElapsedTime > 0 {
 		return logger
 	}
 	return logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return keptCore{core} }))
@@ -50,22 +68,21 @@ type keptCore struct{ zapcore.Core }
 func (c keptCore) With(fields []zapcore.Field) zapcore.Core { return keptCore{c.Core.With(fields)} }
 
 func (c keptCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
-	if strings.HasPrefix(entry.Message, "Exporting failed. Dropping data.") {
+	if entry.Level == zapcore.ErrorLevel {
 		return checked.AddCore(entry, c)
 	}
 	return c.Core.Check(entry, checked)
 }
 
 func (c keptCore) Write(entry zapcore.Entry, fields []zapcore.Field) error {
-	if slices.ContainsFunc(fields, isShutdown) {
+	if slices.ContainsFunc(fields, isRetryable) {
 		entry.Level, entry.Message, entry.Stack, fields = zapcore.InfoLevel, "A batch stays in the queue for the next start", "", nil
 	}
 	c.Core.Check(entry, nil).Write(fields...)
 	return nil
 }
 
-// isShutdown goes by the text, since the error's type is internal to exporterhelper.
-func isShutdown(field zapcore.Field) bool {
+func isRetryable(field zapcore.Field) bool {
 	err, ok := field.Interface.(error)
-	return ok && strings.HasPrefix(err.Error(), "interrupted due to shutdown")
+	return ok && errors.As(err, new(retryableError))
 }

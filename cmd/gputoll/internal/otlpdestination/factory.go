@@ -84,7 +84,7 @@ func (d *destination) build(ctx context.Context, stock exporter.Factory, set exp
 		bare.QueueConfig, bare.RetryConfig = queue, retry
 		cfg, queue, retry, d.headers = &bare, c.QueueConfig, c.RetryConfig, c.ClientConfig.Headers
 	}
-	set.Logger = stopping.Logger(set.Logger, queue.Get())
+	set.Logger = stopping.Logger(set.Logger, queue.Get(), retry)
 	d.logger, d.name = set.Logger, attribute.String("destination", set.ID.Name())
 	d.dropped, err = set.MeterProvider.Meter("gputoll").Int64Counter("otelcol_otlp_dropped_spans",
 		metric.WithDescription("Spans that will not reach a destination of the list otlp. Their usage is not affected."))
@@ -99,7 +99,7 @@ func (d *destination) build(ctx context.Context, stock exporter.Factory, set exp
 	if d.stock, err = stock.CreateTraces(ctx, quiet, cfg); err != nil {
 		return err
 	}
-	d.Traces, err = exporterhelper.NewTraces(ctx, set, cfg, d.push,
+	d.Traces, err = exporterhelper.NewTraces(ctx, set, cfg, stopping.Marked(d.push),
 		exporterhelper.WithStart(d.stock.Start), exporterhelper.WithShutdown(d.stock.Shutdown),
 		exporterhelper.WithTimeout(exporterhelper.TimeoutConfig{}), // the stock exporter has its own
 		exporterhelper.WithRetry(retry), exporterhelper.WithQueue(queue))
