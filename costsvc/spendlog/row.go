@@ -1,4 +1,4 @@
-// Package spendlog reads LiteLLM's spend logs as a second source of sightings. docs/spend-logs.md describes it.
+// Package spendlog reads LiteLLM's spend logs as a second source of sightings. docs/coverage.md#litellms-spend-logs describes it.
 package spendlog
 
 import (
