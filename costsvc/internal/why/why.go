@@ -1,4 +1,4 @@
-// Package why compares a period with the one before it, and ranks the causes of what changed. docs/why.md has the method.
+// Package why compares a period with the one before it, and ranks the causes of what changed. docs/page.md#why-it-is-slow-or-expensive has the method.
 package why
 
 import (
