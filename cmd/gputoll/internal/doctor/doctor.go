@@ -1,4 +1,4 @@
-// Package doctor checks a set-up from the outside and names the settings to change. docs/doctor.md lists the checks.
+// Package doctor checks a set-up from the outside and names the settings to change. docs/connect.md#checking-the-set-up-with-doctor lists the checks.
 package doctor
 
 import (
