@@ -216,7 +216,7 @@ func TestInputLimitsOnEveryProtocol(t *testing.T) {
 			body, err := marshaler.MarshalTraces(td)
 			require.NoError(t, err)
 			if code, answer := s.postGzipped(t, contentType, body); code != http.StatusOK {
-				assert.Equal(t, http.StatusBadRequest, code)
+				assert.Contains(t, []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge}, code)
 				return answer
 			}
 			return ""

@@ -51,6 +51,8 @@ type setup struct {
 	extra string
 	// patience replaces maxCallDuration for gputoll run.
 	patience string
+	// content is llm_redact's setting in a split stack.
+	content string
 	// token is what the test's own client sends.
 	token string
 	// data is copied into the data directory before the start.
@@ -134,6 +136,7 @@ func (s *stack) startCollector(t *testing.T) {
 		"LANGFUSE_HOST=" + s.langfuse.URL, "LANGFUSE_PUBLIC_KEY=" + publicKey, "LANGFUSE_SECRET_KEY=" + secretKey,
 	}, "--config", "../examples/otelcol.yaml",
 		"--config", fmt.Sprintf("yaml:processors::llm_correlate: {grace: %s, max_call_duration: %s}", grace, maxCallDuration),
+		"--config", "yaml:processors::llm_redact::content: "+cmp.Or(s.content, "drop"),
 		"--config", "yaml:service::telemetry::metrics::readers: [{pull: {exporter: {prometheus: {host: 127.0.0.1, port: "+port+
 			", without_type_suffix: true, without_units: true, without_scope_info: true}}}}]")
 	await(t, func() error {

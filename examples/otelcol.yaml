@@ -1,7 +1,7 @@
 # The pipeline of `gputoll run`, for otelcol-gputoll beside `gputoll serve`:
 #   otelcol-gputoll --config examples/otelcol.yaml
 extensions:
-  llm_ingest: {} # serves Langfuse's OTLP path; give it tokens and name it under `auth` to listen beyond loopback
+  llm_ingest: {} # limits exports and serves Langfuse's OTLP path; give it tokens and name it under `auth` to listen beyond loopback
   llm_storage:
     directory: ${env:DATA_DIR:-./otelcol-data}/queues
 
@@ -10,10 +10,12 @@ receivers:
     protocols:
       grpc:
         endpoint: ${env:OTLP_GRPC:-127.0.0.1:4317}
-        max_recv_msg_size_mib: 64
+        max_recv_msg_size_mib: 128
+        middlewares: [{id: llm_ingest}]
       http:
         endpoint: ${env:OTLP_HTTP:-127.0.0.1:4318}
-        max_request_body_size: 67108864
+        max_request_body_size: 134217728
+        compression_algorithms: [] # llm_ingest decompresses, within its memory budget
         middlewares: [{id: llm_ingest}]
 
 processors:

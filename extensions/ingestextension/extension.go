@@ -2,34 +2,38 @@
 
 // Package ingestextension lets the stock OTLP receiver stand in for Langfuse:
 // it serves Langfuse's path, and accepts Langfuse's keys beside bearer tokens.
+// It also bounds the memory that exports take, before they are decoded.
 package ingestextension
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/config/configopaque"
 	"go.opentelemetry.io/collector/extension"
 	"go.opentelemetry.io/collector/extension/extensionauth"
 	"go.opentelemetry.io/collector/extension/extensionmiddleware"
+	"go.uber.org/zap"
 
 	"github.com/gputoll/gputoll/extensions/ingestextension/internal/metadata"
 	"github.com/gputoll/gputoll/internal/transport/auth"
 )
 
-const (
-	langfusePath = "/api/public/otel/v1/traces"
-	otlpPath     = "/v1/traces"
-)
-
-// Config is the configuration of llm_ingest. It matters only where the extension is a receiver's authenticator.
+// Config is the configuration of llm_ingest.
 type Config struct {
+	// Tokens and KeyPairs matter only where the extension is a receiver's authenticator.
 	Tokens   []configopaque.String `mapstructure:"tokens"`
 	KeyPairs []KeyPair             `mapstructure:"key_pairs"`
+	// MaxRequestBytes bounds an export after decompression. Zero means 128 MiB.
+	MaxRequestBytes int `mapstructure:"max_request_bytes"`
+	// MaxSpans bounds the spans in an export. Zero means 100,000.
+	MaxSpans int `mapstructure:"max_spans"`
 }
 
 // KeyPair is the keys of a Langfuse project.
@@ -42,6 +46,12 @@ type KeyPair struct {
 func (c *Config) Validate() error {
 	if slices.Contains(c.Tokens, "") || slices.ContainsFunc(c.KeyPairs, func(p KeyPair) bool { return p.PublicKey == "" || p.SecretKey == "" }) {
 		return errors.New("tokens and key_pairs must not hold empty values")
+	}
+	if c.MaxRequestBytes < 0 || c.MaxRequestBytes > 1<<30 {
+		return errors.New("max_request_bytes must be from 0 to 1073741824")
+	}
+	if c.MaxSpans < 0 {
+		return errors.New("max_spans must not be negative")
 	}
 	return nil
 }
@@ -57,7 +67,10 @@ func create(_ context.Context, set extension.Settings, cfg component.Config) (ex
 	if err != nil {
 		return nil, err
 	}
-	e := &ingest{secrets: auth.NewSecrets(config.Tokens...), telemetry: telemetry}
+	e := &ingest{
+		secrets: auth.NewSecrets(config.Tokens...), telemetry: telemetry, logger: set.Logger, logged: map[string]time.Time{},
+		limiter: newLimiter(cmp.Or(config.MaxRequestBytes, defaultMaxRequestBytes), cmp.Or(config.MaxSpans, defaultMaxSpans)),
+	}
 	for _, pair := range config.KeyPairs {
 		e.secrets.AddPair(pair.PublicKey, string(pair.SecretKey))
 	}
@@ -69,11 +82,18 @@ type ingest struct {
 	component.ShutdownFunc
 	secrets   auth.Secrets
 	telemetry *metadata.TelemetryBuilder
+	logger    *zap.Logger
+	limiter   *limiter
+
+	mu sync.Mutex
+	// logged is when each reason for a refusal was last logged.
+	logged map[string]time.Time
 }
 
 var (
 	_ extensionauth.Server           = (*ingest)(nil)
 	_ extensionmiddleware.HTTPServer = (*ingest)(nil)
+	_ extensionmiddleware.GRPCServer = (*ingest)(nil)
 )
 
 func (e *ingest) Authenticate(ctx context.Context, headers map[string][]string) (context.Context, error) {
@@ -83,18 +103,4 @@ func (e *ingest) Authenticate(ctx context.Context, headers map[string][]string) 
 		}
 	}
 	return ctx, errors.New("send an ingest token, or a configured Langfuse key pair, in the Authorization header")
-}
-
-func (e *ingest) GetHTTPHandler(context.Context) (extensionmiddleware.WrapHTTPHandlerFunc, error) {
-	return func(_ context.Context, next http.Handler) (http.Handler, error) {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == langfusePath {
-				r = r.Clone(r.Context())
-				r.URL.Path, r.URL.RawPath = otlpPath, ""
-			}
-			if !e.refuseUnserved(w, r) && admitJSON(w, r) {
-				next.ServeHTTP(w, r)
-			}
-		}), nil
-	}, nil
 }

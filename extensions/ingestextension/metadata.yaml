@@ -12,9 +12,20 @@ attributes:
     description: The part of the API. Current SDKs post scores to ingestion, and those from before OTLP their traces too.
     type: string
     enum: [prompts, scores, media, ingestion, datasets, projects, other]
+  reason:
+    description: Why. Senders retry busy, and not the others.
+    type: string
+    enum: [too_large, malformed, busy]
 
 telemetry:
   metrics:
+    llm_ingest_refused_requests:
+      enabled: true
+      stability: beta
+      description: Exports that were refused.
+      unit: "{request}"
+      attributes: [reason]
+      sum: {value_type: int, monotonic: true}
     llm_ingest_unserved_requests:
       enabled: true
       stability: beta

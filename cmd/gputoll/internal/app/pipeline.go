@@ -21,8 +21,8 @@ import (
 
 type section = map[string]any
 
-// maxRequestMiB bounds an OTLP request after decompression. A million-token prompt is about 4 MiB, and LiteLLM repeats it.
-const maxRequestMiB = 64
+// maxRequestMiB is llm_ingest's limit, for the receiver. LiteLLM's default batch has 69 MiB when prompts have 560 KB.
+const maxRequestMiB = 128
 
 type costService struct {
 	endpoint string
@@ -94,6 +94,7 @@ func protocols(cfg *config.Config) section {
 			return
 		}
 		settings["endpoint"], enabled[name] = text(address), settings
+		settings["middlewares"] = []any{section{"id": "llm_ingest"}}
 		if certificate != nil {
 			settings["tls"] = section{
 				"cert_file": text(certificate.CertFile), "key_file": text(certificate.KeyFile), "client_ca_file": text(certificate.ClientCAFile),
@@ -106,7 +107,8 @@ func protocols(cfg *config.Config) section {
 	}
 	add("grpc", cfg.Listen.OTLPGRPC, cfg.TLS.OTLPGRPC, section{"max_recv_msg_size_mib": maxRequestMiB})
 	add("http", cfg.Listen.OTLPHTTP, cfg.TLS.OTLPHTTP, section{
-		"max_request_body_size": maxRequestMiB << 20, "middlewares": []any{section{"id": "llm_ingest"}},
+		"max_request_body_size":  maxRequestMiB << 20,
+		"compression_algorithms": []any{}, // llm_ingest decompresses, within its budget
 	})
 	return enabled
 }

@@ -26,6 +26,7 @@ type TelemetryBuilder struct {
 	meter                     metric.Meter
 	mu                        sync.Mutex
 	registrations             []metric.Registration
+	LlmIngestRefusedRequests  metric.Int64Counter
 	LlmIngestUnservedRequests metric.Int64Counter
 }
 
@@ -58,6 +59,12 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	}
 	builder.meter = Meter(settings)
 	var err, errs error
+	builder.LlmIngestRefusedRequests, err = builder.meter.Int64Counter(
+		"otelcol_llm_ingest_refused_requests",
+		metric.WithDescription("Exports that were refused. [Beta]"),
+		metric.WithUnit("{request}"),
+	)
+	errs = errors.Join(errs, err)
 	builder.LlmIngestUnservedRequests, err = builder.meter.Int64Counter(
 		"otelcol_llm_ingest_unserved_requests",
 		metric.WithDescription("Requests for Langfuse's API, other than OTLP, that were answered with 404. [Beta]"),
