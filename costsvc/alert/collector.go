@@ -30,6 +30,16 @@ type loss struct {
 
 var losses = []loss{
 	{
+		cause: "export_too_large", metric: "otelcol_llm_ingest_refused_requests", by: "reason", only: "too_large", severity: Critical,
+		noun: "export", summary: "The receiver refused %s as too large in the last %s, so usage and traces are missing.",
+		fix: "The log names the sender and the limit. Lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE there, or have it send less content.",
+	},
+	{
+		cause: "receiver_busy", metric: "otelcol_llm_ingest_refused_requests", by: "reason", only: "busy", severity: Warning,
+		noun: "export", summary: "The receiver turned away %s in the last %s, for want of memory or for arriving slowly. Senders retry for 10 s by default, and then drop the spans.",
+		fix: "Lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE and raise OTEL_EXPORTER_OTLP_TIMEOUT on the senders, or add collectors.",
+	},
+	{
 		cause: "correlator_shed", metric: "otelcol_llm_correlate_spans", by: "outcome", only: "shed", severity: Warning,
 		noun: "span", summary: "The correlator shed %s in the last %s. Their usage is in the ledger.",
 		fix: "Free disk space under data_dir if less than queues.min_free_bytes is left. Otherwise clear the backlog towards Langfuse, or raise correlate.max_bytes and correlate.max_memory_bytes.",

@@ -124,6 +124,8 @@ func TestEveryKindOfLossRaisesDataDropped(t *testing.T) {
 		`otelcol_langfuse_refused_spans{class="priority",project="default",reason="disk_low"}`:      "langfuse_refused disk_low",
 		`otelcol_langfuse_dropped_dead_letters{cause="store_full"}`:                                 "dead_letters_dropped store_full",
 		`otelcol_llm_forward_dropped_spans{reason="queue_full"}`:                                    "edge_dropped queue_full",
+		`otelcol_llm_ingest_refused_requests{reason="too_large"}`:                                   "export_too_large",
+		`otelcol_llm_ingest_refused_requests{reason="busy"}`:                                        "receiver_busy",
 		`otelcol_llm_storage_damaged_records`:                                                       "queue_damaged",
 		`otelcol_llm_correlate_damaged_records`:                                                     "correlator_damaged",
 	} {
