@@ -8,7 +8,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"math"
 	"os"
 	"os/signal"
 	"slices"
@@ -20,7 +19,7 @@ import (
 type options struct {
 	bin, loads, subjects string
 	duration, call       time.Duration
-	rate                 int
+	rate                 float64
 	overlap              bool
 }
 
@@ -29,17 +28,17 @@ type row struct {
 	load, process string
 	sent
 	usage
-	exported int
+	requests, exported int
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "bin", "directory of the binaries")
 	flag.StringVar(&o.loads, "loads", "chat,agents", "loads to play")
-	flag.StringVar(&o.subjects, "subjects", "stock,otelcol,run", "what to measure; profile is run with a profiler")
+	flag.StringVar(&o.subjects, "subjects", "floor,stock,paced,otelcol,run", "what to measure; also profile, which is run with a profiler")
 	flag.DurationVar(&o.duration, "duration", time.Minute, "length of each load")
 	flag.DurationVar(&o.call, "call", 0, "time to add to each call, whose first spans then arrive that much earlier")
-	flag.IntVar(&o.rate, "rate", 0, "requests per second, in place of the load's own")
+	flag.Float64Var(&o.rate, "rate", 0, "requests per second, in place of the load's own")
 	flag.BoolVar(&o.overlap, "overlap", false, "start the next subject while the last one drains: faster and noisier")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -71,12 +70,16 @@ func run(ctx context.Context, o options) (rows []row, err error) {
 	var outcomes []chan outcome
 	for _, l := range chosen {
 		l.rate = cmp.Or(o.rate, l.rate)
+		t, err := newTraffic(l, o.duration, o.call)
+		if err != nil {
+			return nil, err
+		}
 		for name := range strings.SplitSeq(o.subjects, ",") {
-			fmt.Fprintf(os.Stderr, "%s: %d requests/s for %s to %s\n", l.name, l.rate, o.duration, name)
+			fmt.Fprintf(os.Stderr, "%s: %v requests/s for %s to %s\n", l.name, l.rate, o.duration, name)
 			done, next := make(chan outcome, 1), make(chan struct{}, 2)
 			outcomes = append(outcomes, done)
 			go func() {
-				rows, err := measure(ctx, name, l, o, func() {
+				rows, err := measure(ctx, name, l, t, o, func() {
 					if o.overlap {
 						next <- struct{}{}
 					}
@@ -98,7 +101,7 @@ func run(ctx context.Context, o options) (rows []row, err error) {
 }
 
 // measure counts from the subject's readiness until all has drained. It calls loaded when the last export has been sent.
-func measure(ctx context.Context, name string, l load, o options, loaded func()) (rows []row, err error) {
+func measure(ctx context.Context, name string, l load, t *traffic, o options, loaded func()) (rows []row, err error) {
 	s, err := startSubject(ctx, name, l, o)
 	defer s.close()
 	if err != nil {
@@ -108,32 +111,33 @@ func measure(ctx context.Context, name string, l load, o options, loaded func())
 	if err != nil {
 		return nil, err
 	}
-	result, err := send(ctx, s.otlpURL, l, o.duration, o.call)
+	result, err := t.send(ctx, s.otlpURL)
 	if err != nil {
 		return nil, err
 	}
 	loaded()
-	if err := s.drain(ctx, result.requests); err != nil {
+	if err := s.drain(ctx, t); err != nil {
 		return nil, err
 	}
 	after, err := s.usages()
 	if err != nil {
 		return nil, err
 	}
+	exported := 0
+	for _, r := range t.requests {
+		if s.sink != nil && s.sink.trace(r.traceID(gatewayTrace)).spans > 0 {
+			exported++
+		}
+	}
 	for i, p := range s.processes {
-		rows = append(rows, row{l.name, p.name, result, usage{after[i].cpu - before[i].cpu, after[i].peakMiB}, s.sink.count()})
+		rows = append(rows, row{l.name, p.name, result, usage{after[i].cpu - before[i].cpu, after[i].peakMiB}, len(t.requests), exported})
 	}
-	// Long calls count as slow, and then all are kept.
-	tenth, exported := float64(result.requests)/10, float64(s.sink.count())
-	if slack := 4 * math.Sqrt(tenth); exported < tenth-slack || (o.call == 0 && exported > tenth+slack) {
-		err = fmt.Errorf("%v of %d traces were exported, which is not a tenth", exported, result.requests)
-	}
-	return rows, errors.Join(err, s.checkLedger(ctx, result.requests))
+	return rows, s.check(ctx, t)
 }
 
 func printTable(rows []row) {
 	perRequest := func(r row) float64 { return float64(r.cpu.Microseconds()) / float64(r.requests) }
-	fmt.Println("| Load | Process | CPU per request | of stock | Peak memory | of stock | Requests | Exported | Refused | Sender behind |")
+	fmt.Println("| Load | Process | CPU per request | of stock | Peak memory | of stock | Requests | Kept | Refused | Sender behind |")
 	fmt.Println("|---|---|--:|--:|--:|--:|--:|--:|--:|--:|")
 	for _, r := range rows {
 		var cpu, memory string

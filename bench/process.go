@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -25,7 +26,7 @@ type usage struct {
 
 func start(ctx context.Context, name, program string, env []string, args ...string) (*process, error) {
 	cmd := exec.CommandContext(ctx, program, args...) //nolint:gosec // the binaries that make built
-	cmd.Env, cmd.Stderr = append(os.Environ(), env...), os.Stderr
+	cmd.Env, cmd.Stderr = slices.Concat(os.Environ(), []string{"GOGC=", "GOMEMLIMIT="}, env), os.Stderr
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
 	return &process{name, cmd}, cmd.Start()
 }

@@ -2,103 +2,160 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
-	"sync"
+	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	"golang.org/x/sync/errgroup"
 )
 
-// senders is the number of exports in flight, like the workers of a proxy.
-const senders = 4
+const (
+	// senders is the number of exports in flight.
+	senders = 4
+	// scheduleDelay is the default of the SDK's batch processor.
+	scheduleDelay = 5 * time.Second
+)
 
-// sent is what became of a load.
+// traffic is a load's requests, and the exports in which their spans arrive.
+type traffic struct {
+	templates map[scenario]*template
+	requests  []*request
+	exports   []export
+}
+
+// export is one batch of one proxy worker or replica.
+type export struct {
+	at    time.Duration
+	spans []endedSpan
+}
+
+type endedSpan struct {
+	*spanTemplate
+	request *request
+	end     time.Duration
+}
+
+func newTraffic(l load, duration, wait time.Duration) (*traffic, error) {
+	templates, err := recordedTemplates()
+	if err != nil {
+		return nil, err
+	}
+	t := &traffic{templates: templates, requests: l.simulate(duration, wait)}
+	sources := make([][]endedSpan, l.gateways()+l.replicas())
+	for _, r := range t.requests {
+		for _, s := range templates[r.scenario].spans {
+			source := r.gateway
+			if s.isEngine {
+				source = l.gateways() + r.Replica
+			}
+			sources[source] = append(sources[source], endedSpan{s, r, s.at(s.span.EndTimestamp(), r)})
+		}
+	}
+	for i, spans := range sources {
+		const spread = 0.618 // of the delay, so that no two timers are in step
+		t.exports = append(t.exports, batches(spans, l.batch, seconds(float64(i)*spread*scheduleDelay.Seconds())%scheduleDelay)...)
+	}
+	slices.SortStableFunc(t.exports, func(a, b export) int { return cmp.Compare(a.at, b.at) })
+	return t, nil
+}
+
+// batches acts as the SDK does: it exports ended spans when they fill a batch, or when the timer runs out.
+func batches(spans []endedSpan, size int, timer time.Duration) (exports []export) {
+	slices.SortStableFunc(spans, func(a, b endedSpan) int { return cmp.Compare(a.end, b.end) })
+	for ; len(spans) > 0; timer += scheduleDelay {
+		count := 0
+		for count < min(size, len(spans)) && spans[count].end <= timer {
+			count++
+		}
+		if count == size {
+			timer = max(0, spans[count-1].end)
+		}
+		if count > 0 {
+			exports, spans = append(exports, export{timer, spans[:count]}), spans[count:]
+		}
+	}
+	return exports
+}
+
+func replicaName(replica int) string { return "vllm-" + strconv.Itoa(replica) }
+
+func (e export) encode(began time.Time) ([]byte, error) {
+	td, first := ptrace.NewTraces(), e.spans[0]
+	rs := td.ResourceSpans().AppendEmpty()
+	if first.resource.CopyTo(rs.Resource()); first.isEngine {
+		rs.Resource().Attributes().PutStr("service.instance.id", replicaName(first.request.Replica))
+	}
+	ss := rs.ScopeSpans().AppendEmpty()
+	ss.Scope().SetName(first.scope)
+	for _, s := range e.spans {
+		s.fill(ss.Spans().AppendEmpty(), s.request, began)
+	}
+	return new(ptrace.ProtoMarshaler).MarshalTraces(td)
+}
+
+// sent is how the receiver kept up.
 type sent struct {
-	// requests are those whose call span was acknowledged. refused counts exports, which are not tried again.
-	requests, refused int64
+	// refused counts the answers that asked for a retry.
+	refused int64
 	// behind is the longest that an export started after its time.
 	behind time.Duration
 }
 
-// send plays the load at its rate. With a call length, the spans that end before the model's answer go that much earlier.
-func send(ctx context.Context, url string, l load, duration, callLength time.Duration) (sent, error) {
-	c, err := recordedCall(l.promptBytes)
-	if err != nil {
-		return sent{}, err
-	}
-	goesFirst := func(span ptrace.Span) bool { return callLength > 0 && c.early(span.EndTimestamp()) }
-	rest, err := c.template(l.batch, callLength, func(span ptrace.Span) bool { return !goesFirst(span) })
-	if err != nil {
-		return sent{}, err
-	}
-	var first *template
-	if callLength > 0 {
-		if first, err = c.template(l.batch, callLength, goesFirst); err != nil {
-			return sent{}, err
-		}
-	}
-
-	var (
-		result  sent
-		mu      sync.Mutex
-		running sync.WaitGroup
-	)
-	client := &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 2 * senders}}
+// send plays the exports at their times, and fails unless all are accepted in the end.
+func (t *traffic) send(ctx context.Context, url string) (result sent, err error) {
+	client := &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: senders}}
 	defer client.CloseIdleConnections()
-	began, interval := time.Now(), time.Second/time.Duration(l.rate)
-	ctx, cancel := context.WithTimeout(ctx, 2*duration+callLength+client.Timeout)
-	defer cancel()
-	shift := func(request int) time.Duration {
-		return began.Add(time.Duration(request)*interval - time.Second).Sub(c.root.StartTimestamp().AsTime())
-	}
-	play := func(t *template, delay time.Duration, requests int64) {
-		var next atomic.Int64
-		for range senders {
-			running.Go(func() {
-				var body []byte
-				for ctx.Err() == nil {
-					request := int(next.Add(1)-1) * l.batch
-					offset := time.Duration(request) * interval
-					if offset >= duration {
-						return
-					}
-					body = t.fill(body, request, shift)
-					time.Sleep(time.Until(began.Add(offset + delay)))
-					behind := time.Since(began.Add(offset + delay))
-					accepted := post(ctx, client, url, body)
-					mu.Lock()
-					if result.behind = max(result.behind, behind); accepted {
-						result.requests += requests
-					} else {
-						result.refused, body = result.refused+1, nil // the transport may still read it
-					}
-					mu.Unlock()
-				}
-			})
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(senders)
+	var refused atomic.Int64
+	began := time.Now()
+	for _, e := range t.exports {
+		if ctx.Err() != nil {
+			break
 		}
+		time.Sleep(time.Until(began.Add(e.at)))
+		group.Go(func() error {
+			body, err := e.encode(began)
+			if err != nil {
+				return err
+			}
+			return post(ctx, client, url, body, &refused)
+		})
+		result.behind = max(result.behind, time.Since(began.Add(e.at)))
 	}
-	if first != nil {
-		play(first, 0, 0)
-	}
-	play(rest, callLength, int64(l.batch))
-	running.Wait()
-	return result, ctx.Err()
+	err = group.Wait()
+	result.refused = refused.Load()
+	return result, err
 }
 
-func post(ctx context.Context, client *http.Client, url string, body []byte) (accepted bool) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
-	if err != nil {
-		return false
+func post(ctx context.Context, client *http.Client, url string, body []byte, refused *atomic.Int64) error {
+	const attempts = 6
+	for attempt := 1; ; attempt++ {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+		if err != nil {
+			return err
+		}
+		request.Header.Set("Content-Type", "application/x-protobuf")
+		response, err := client.Do(request)
+		if err != nil {
+			return err
+		}
+		answer, err := io.ReadAll(response.Body)
+		_ = response.Body.Close()
+		if err != nil || response.StatusCode == http.StatusOK {
+			return err
+		}
+		if attempt == attempts || (response.StatusCode != http.StatusServiceUnavailable && response.StatusCode != http.StatusTooManyRequests) {
+			return fmt.Errorf("an export got %s: %q", response.Status, answer)
+		}
+		refused.Add(1)
+		time.Sleep(time.Second)
 	}
-	request.Header.Set("Content-Type", "application/x-protobuf")
-	response, err := client.Do(request)
-	if err != nil {
-		return false
-	}
-	defer response.Body.Close()
-	_, err = io.Copy(io.Discard, response.Body)
-	return err == nil && response.StatusCode == http.StatusOK
 }

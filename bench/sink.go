@@ -15,8 +15,11 @@ import (
 // sink stands in Langfuse's place and counts traces.
 type sink struct {
 	mu     sync.Mutex
-	traces map[pcommon.TraceID]struct{}
+	traces map[pcommon.TraceID]arrived
 }
+
+// arrived counts the spans in a trace, by whether they are of the request that the trace is of.
+type arrived struct{ spans, foreign int }
 
 func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodPost {
@@ -30,7 +33,14 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, span := range attr.Spans(td) {
-		s.traces[span.TraceID()] = struct{}{}
+		trace, id := span.TraceID(), span.SpanID()
+		got := s.traces[trace]
+		if numberOf(id[:]) == numberOf(trace[:]) {
+			got.spans++
+		} else {
+			got.foreign++
+		}
+		s.traces[trace] = got
 	}
 }
 
@@ -51,8 +61,8 @@ func readExport(r *http.Request) (td ptrace.Traces, err error) {
 	return new(ptrace.ProtoUnmarshaler).UnmarshalTraces(body)
 }
 
-func (s *sink) count() int {
+func (s *sink) trace(id pcommon.TraceID) arrived {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.traces)
+	return s.traces[id]
 }

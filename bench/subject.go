@@ -29,10 +29,9 @@ usd_rate: 1.10
 pools:
   - name: main
     from: 2020-01-01
-    gpus: 4
+    gpus: %d
     cost_per_gpu_hour: 2.50
     models: ["acme/*"]
-    price_per_million: {input: 0.20, cached_input: 0.02, output: 1.00}
 `
 
 // subject is one running set-up, with a sink and a directory of its own.
@@ -43,14 +42,15 @@ type subject struct {
 	metrics   *api.Client
 	// ledger is nil for the stock Collector.
 	ledger *api.Client
-	sink   *sink
-	close  func()
+	// sink is nil for the floor.
+	sink  *sink
+	close func()
 }
 
 // startSubject returns a subject that must be closed even if there is an error.
 func startSubject(ctx context.Context, name string, l load, o options) (*subject, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	s := &subject{sink: &sink{traces: make(map[pcommon.TraceID]struct{})}}
+	s := &subject{sink: &sink{traces: make(map[pcommon.TraceID]arrived)}}
 	langfuse := httptest.NewServer(s.sink)
 	dir, err := os.MkdirTemp("", "gputoll-bench")
 	s.close = func() {
@@ -71,7 +71,7 @@ func startSubject(ctx context.Context, name string, l load, o options) (*subject
 	service, otlp, grpc, self := addresses[0], addresses[1], addresses[2], addresses[3]
 	s.otlpURL, s.metrics, s.ledger = "http://"+otlp+"/v1/traces", &api.Client{URL: "http://" + self}, &api.Client{URL: "http://" + service}
 	config := filepath.Join(dir, "gputoll.yaml")
-	if err := os.WriteFile(config, fmt.Appendf(nil, serviceConfig, dir, service, otlp, grpc, langfuse.URL, l.content), 0o600); err != nil {
+	if err := os.WriteFile(config, fmt.Appendf(nil, serviceConfig, dir, service, otlp, grpc, langfuse.URL, l.content, l.replicas()), 0o600); err != nil {
 		return s, err
 	}
 	env := []string{
@@ -89,12 +89,19 @@ func startSubject(ctx context.Context, name string, l load, o options) (*subject
 	telemetry := "--config=yaml:service::telemetry: {logs: {level: error}, metrics: {readers: [{pull: {exporter: {prometheus: " +
 		"{host: 127.0.0.1, port: " + port + ", without_type_suffix: true, without_units: true}}}}]}}"
 	switch name {
-	case "stock":
+	case "floor":
+		s.ledger, s.sink = nil, nil
+		err = launch("receive and discard", "stock", "--config=bench/stock/floor.yaml", telemetry)
+	case "stock", "paced":
+		title := "stock, at gputoll's GC pace"
+		if name == "stock" {
+			title, env = name, append(env, "GOGC=100")
+		}
 		args := []string{"--config=bench/stock/config.yaml", telemetry}
 		if s.ledger = nil; l.content == "keep" {
 			args = append(args, "--config=yaml:service::pipelines::traces::processors: [transform/rename, tail_sampling]")
 		}
-		err = launch("stock", "stock", args...)
+		err = launch(title, "stock", args...)
 	case "otelcol":
 		err = errors.Join(
 			launch("otelcol-gputoll", "otelcol-gputoll", "--config=examples/otelcol.yaml", telemetry, "--config=yaml:processors::llm_redact::content: "+l.content),
@@ -128,19 +135,28 @@ func (s *subject) awaitReady(ctx context.Context, otlp string) error {
 }
 
 // drain waits until every trace is decided and the queues are empty. It asks rarely, because the answers cost the subject CPU.
-func (s *subject) drain(ctx context.Context, requests int64) error {
+func (s *subject) drain(ctx context.Context, t *traffic) error {
+	if s.sink == nil {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
+	traces := 0
+	for _, r := range t.requests {
+		if traces++; r.scenario != failed {
+			traces++ // the engine's
+		}
+	}
 	// A scrape is no snapshot: a span can pass from one gauge to the other during it.
 	for quiet := 0; quiet < 2; quiet++ {
-		time.Sleep(time.Second)
+		time.Sleep(2 * time.Second)
 		text, err := s.metrics.Do(ctx, http.MethodGet, "/metrics", nil)
 		if err != nil {
 			return fmt.Errorf("wait for the queues to drain: %w", err)
 		}
 		undecided := sum(string(text), "otelcol_llm_correlate_held_spans")
 		if s.ledger == nil {
-			undecided = float64(requests) - sum(string(text), "otelcol_processor_tail_sampling_global_count_traces_sampled")
+			undecided = float64(traces) - sum(string(text), "otelcol_processor_tail_sampling_global_count_traces_sampled")
 		}
 		if undecided > 0 || sum(string(text), "otelcol_exporter_queue_size") > 0 {
 			quiet = -1
@@ -170,20 +186,12 @@ func (s *subject) usages() (all []usage, err error) {
 	return all, nil
 }
 
-func (s *subject) checkLedger(ctx context.Context, acknowledged int64) error {
-	if s.ledger == nil {
+func (s *subject) check(ctx context.Context, t *traffic) error {
+	switch {
+	case s.sink == nil:
 		return nil
+	case s.ledger == nil:
+		return t.checkStockTraces(s.sink)
 	}
-	usage, err := s.ledger.Usage(ctx, "", "", "team")
-	if err != nil {
-		return err
-	}
-	var metered int64
-	for _, row := range usage.Rows {
-		metered += row.Requests
-	}
-	if metered != acknowledged {
-		return fmt.Errorf("the ledger has %d requests of %d", metered, acknowledged)
-	}
-	return nil
+	return errors.Join(checkFit(ctx, s.ledger), t.checkLedger(ctx, s.ledger), t.checkTraces(s.sink))
 }

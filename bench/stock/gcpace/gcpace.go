@@ -1,0 +1,1 @@
+../../../internal/gcpace/gcpace.go
