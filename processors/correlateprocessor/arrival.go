@@ -40,6 +40,15 @@ func describe(td ptrace.Traces, batch []byte, now time.Time) []arrival {
 	return arrivals
 }
 
+// describeEncoded is describe for a batch from the log.
+func describeEncoded(batch []byte, now time.Time) ([]arrival, error) {
+	td, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(batch)
+	if err != nil {
+		return nil, err
+	}
+	return describe(td, batch, now), nil
+}
+
 // read uses scratch so that a span without a caller allocates none.
 func (s *heldSpan) read(resource pcommon.Resource, span ptrace.Span, texts sharedTexts, scratch *sighting.Caller) {
 	s.key, s.id, s.parent = keyOf(sighting.IDOf(span)), span.SpanID(), span.ParentSpanID()

@@ -128,6 +128,7 @@ func (c *correlator) Shutdown(ctx context.Context) (err error) {
 	c.stop = nil
 	c.running.Wait()
 	if c.tempDir != "" {
+		c.wakeAll(ctx)
 		for _, trace := range c.held.traces {
 			trace.early = true
 		}
@@ -165,6 +166,9 @@ func (c *correlator) hold(ctx context.Context, arrivals []arrival, batch []byte,
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.telemetry.LlmCorrelateReceivedSpans.Add(ctx, int64(len(arrivals)))
+	for _, a := range arrivals {
+		c.wake(ctx, a.trace)
+	}
 	if !slices.ContainsFunc(arrivals, func(a arrival) bool { return !c.held.has(a) && !c.seen.has(a.span.key) }) {
 		c.count(ctx, outcomeRepeated, len(arrivals))
 		return false

@@ -60,7 +60,7 @@ const (
 	kindRoot
 )
 
-// heldSpan is the index entry of a span in the log. It takes 64 bytes, and long calls keep a million of them.
+// heldSpan is the index entry of a span in the log.
 type heldSpan struct {
 	*delivery
 	trace    *heldTrace
@@ -160,7 +160,9 @@ func (l load) share(numerator, denominator int64) load {
 // held indexes the spans that wait.
 type held struct {
 	traces map[pcommon.TraceID]*heldTrace
-	spans  int64
+	parked map[pcommon.TraceID]parkedTrace
+	// spans, size and live count the parked too.
+	spans int64
 	// sighted has the spans with a sighting as they arrived, which is nearly sorted, until the sweep after their release.
 	sighted []*heldSpan
 	size    load
@@ -169,7 +171,7 @@ type held struct {
 }
 
 func newHeld() *held {
-	return &held{traces: make(map[pcommon.TraceID]*heldTrace), live: make(map[seglog.Segment]int64)}
+	return &held{traces: make(map[pcommon.TraceID]*heldTrace), parked: make(map[pcommon.TraceID]parkedTrace), live: make(map[seglog.Segment]int64)}
 }
 
 func (h *held) has(a arrival) bool {

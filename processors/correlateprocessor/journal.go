@@ -2,13 +2,12 @@ package correlateprocessor
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"path/filepath"
 	"slices"
 	"time"
-
-	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/gputoll/gputoll/internal/disk/seglog"
 	"github.com/gputoll/gputoll/internal/disk/wire"
@@ -77,12 +76,12 @@ func (c *correlator) recover(dir string, now time.Time) (err error) {
 	j.held, err = seglog.Open(filepath.Join(dir, "held"), seglog.Options{
 		Sync: c.config.Fsync,
 		Visit: func(at seglog.Position, batch []byte) {
-			td, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(batch)
+			arrivals, err := describeEncoded(batch, now)
 			if err != nil {
 				unreadable++
 				return
 			}
-			for _, a := range describe(td, batch, now) {
+			for _, a := range arrivals {
 				if _, gone := slices.BinarySearch(released, a.span.key); !gone && !c.held.has(a) {
 					c.held.add(a, at, now.Add(c.config.Grace))
 				}
@@ -153,14 +152,14 @@ func (j *journal) release(spans []*heldSpan, calls []*dueCall, now time.Time) ([
 }
 
 // tidy removes the segments that are no longer needed.
-func (c *correlator) tidy(now time.Time) error {
+func (c *correlator) tidy(ctx context.Context, now time.Time) error {
 	j := c.journal
 	if now.Sub(j.lastSeal) >= c.config.Grace {
 		j.held.Seal()
 		j.released.Seal()
 		j.lastSeal = now
 	}
-	if err := c.carryForward(now); err != nil {
+	if err := c.carryForward(ctx, now); err != nil {
 		return err
 	}
 	neededSince := now.Add(-c.config.MaxCallDuration)
@@ -191,7 +190,7 @@ func (c *correlator) tidy(now time.Time) error {
 
 // carryForward copies the few spans that an old segment still holds to the end of the log.
 // Otherwise one span that waits for a long call would keep its whole segment on disk.
-func (c *correlator) carryForward(now time.Time) error {
+func (c *correlator) carryForward(ctx context.Context, now time.Time) error {
 	const minSizeToLive = 2
 	j := c.journal
 	old := make(map[seglog.Segment][]*heldSpan)
@@ -210,6 +209,7 @@ func (c *correlator) carryForward(now time.Time) error {
 	if len(old) == 0 {
 		return nil
 	}
+	c.wakeIf(ctx, func(p parkedTrace) bool { _, isOld := old[p.at.Segment]; return isOld })
 	for _, trace := range c.held.traces {
 		for _, span := range trace.spans {
 			if spans, isOld := old[span.at.Segment]; isOld {

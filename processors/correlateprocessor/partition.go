@@ -126,6 +126,7 @@ func (p *partitionCorrelator) Advance(ctx context.Context, to time.Time) (bool, 
 }
 
 func (p *partitionCorrelator) EndReplay(ctx context.Context) error {
+	p.wakeAll(ctx)
 	// These wait for spans from before the replay's start, with which they have in fact left.
 	for _, trace := range p.held.traces {
 		if _, last := arrivalsOf(trace); last.Before(p.previous.HeldSince) {
@@ -146,6 +147,11 @@ func (p *partitionCorrelator) State() partition.State {
 	for _, trace := range p.held.traces {
 		if first, _ := arrivalsOf(trace); first.Before(state.HeldSince) {
 			state.HeldSince = first
+		}
+	}
+	for _, parked := range p.held.parked {
+		if parked.since().Before(state.HeldSince) {
+			state.HeldSince = parked.since()
 		}
 	}
 	return state

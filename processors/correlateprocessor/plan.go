@@ -93,7 +93,11 @@ func (c *correlator) plan(now time.Time) ([]*traceRelease, error) {
 		releases = append(releases, release)
 	}
 	slices.SortFunc(releases, func(a, b *traceRelease) int { return a.spans[0].span.arrived.Compare(b.spans[0].span.arrived) })
-	return releases, nil
+	pieces := make([]*traceRelease, 0, len(releases))
+	for _, release := range releases {
+		pieces = append(pieces, release.pieces()...)
+	}
+	return pieces, nil
 }
 
 func (p *planner) waited(span *heldSpan, d time.Duration) bool { return p.now.Sub(span.arrived) >= d }

@@ -2,6 +2,7 @@ package correlateprocessor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -34,17 +35,17 @@ func (c *correlator) sweep(ctx context.Context) error {
 
 	c.mu.Lock()
 	if c.held.size.exceeds(c.limit()) {
+		c.wakeAll(ctx)
 		c.telemetry.LlmCorrelateEarlyTraces.Add(ctx, int64(c.held.makeRoom(c.limit())))
 	}
+	c.wakeIf(ctx, func(p parkedTrace) bool { return caughtUp.Sub(p.since()) >= c.config.MaxCallDuration })
 	releases, err := c.plan(caughtUp)
 	c.mu.Unlock()
 
 	for len(releases) > 0 && err == nil {
 		count, size := 0, 0
 		for ; count < len(releases) && size < batchBytes; count++ {
-			for _, out := range releases[count].spans {
-				size += int(out.span.length)
-			}
+			size += releases[count].bytes()
 		}
 		if err = c.release(ctx, releases[:count], now); err == nil {
 			clear(releases[:count])
@@ -62,8 +63,8 @@ func (c *correlator) sweep(ctx context.Context) error {
 	}
 	c.seen.age(now, c.config.MaxCallDuration, c.config.seenBytes())
 	c.telemetry.LlmCorrelateForgottenCalls.Add(ctx, c.memory.forget(now.Add(-c.config.MaxCallDuration), c.config.rememberedBytes()))
-	c.recordHeld(ctx)
-	if tidyErr := c.tidy(now); tidyErr != nil {
+	defer c.recordHeld(ctx)
+	if tidyErr := errors.Join(c.tidy(ctx, now), c.park(caughtUp, now)); tidyErr != nil {
 		c.logger.Warn("Could not tidy the log", zap.Error(tidyErr))
 	}
 	return err
