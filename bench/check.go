@@ -30,9 +30,10 @@ func (t *traffic) checkLedger(ctx context.Context, ledger *api.Client) error {
 	want, withID, noID := make(map[string]totals), make(map[string]int64), make(map[string]int64)
 	for _, r := range t.requests {
 		sum := want[teamID(r.team())]
-		if r.scenario == failed {
+		if r.scenario == failed || r.scenario == retried {
 			sum.Failed++
-		} else {
+		}
+		if r.scenario != failed {
 			sum = totals{sum.Requests + 1, sum.Failed, sum.Input + int64(r.Input), sum.Cached + int64(r.Cached), sum.Output + int64(r.Output)}
 			if r.noID {
 				noID[replicaName(r.Replica)]++
