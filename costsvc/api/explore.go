@@ -107,7 +107,7 @@ func (s *Server) getSeries(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(queryErr, err); err != nil {
 		return err
 	}
-	query.Selection = q.Selection
+	query.Selection, query.Estimate = q.Selection, !q.asCSV
 	answer, err := explore.Series(r.Context(), q.log, query)
 	if err != nil {
 		return err

@@ -171,7 +171,7 @@ func totalsOfAnyRangeEqualItsRequests(t *testing.T, k kind) {
 
 func everyFieldOfARequestIsKept(t *testing.T, k kind) {
 	s, request := k.open(t), distinct[match.Request]()
-	request.End, request.Other.Tokens.Reasoning, request.Other.Work.CallMicros = monthEnd.UnixNano(), 0, 0 // these are the last engine's
+	request.End, request.Other.Tokens.Reasoning = monthEnd.UnixNano(), 0 // that is the last engine's
 	twin := request
 	twin.CallID = "ends in the same nanosecond, with the same ids"
 	derived := ledger.Derive(ledger.BucketOf(request.End), []*match.Request{&request, &twin})

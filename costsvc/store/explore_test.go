@@ -14,6 +14,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/internal/explore"
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
+	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/ledger/ledgertest"
 	"github.com/gputoll/gputoll/costsvc/store"
 	"github.com/gputoll/gputoll/costsvc/store/sqlite"
@@ -44,9 +45,6 @@ func aSeriesEqualsItsRequests(t *testing.T, k kind) {
 	o, names := newOracle(t, k, random), requestlog.CategoryNames()
 	for i := range len(names) + int(k.seeds) {
 		selection, parts := o.selection(random)
-		for len(selection.Thresholds) > 0 && selection.Thresholds[0].Measure == requestlog.Cost {
-			selection, parts = o.selection(random) // a prefill's row lacks the call's time, by which the fits here also charge
-		}
 		selection.Span.From = max(selection.Span.From, clocksChange.AddDate(0, 0, -4).UnixNano())
 		selection.Span.To = max(selection.Span.From, min(selection.Span.To, clocksChange.AddDate(0, 0, 4).UnixNano()))
 		q := explore.SeriesQuery{
@@ -94,10 +92,10 @@ func TestTheTopOfAListIsThatOfTheWholeList(t *testing.T) {
 	t.Parallel()
 	k, random := embedded, rand.New(rand.NewPCG(1, 17))
 	o := newOracle(t, k, random)
-	for i := range len(requestlog.Measures) * int(k.seeds) {
+	for i := range 2 * len(requestlog.Measures) * int(k.seeds) {
 		selection, _ := o.selection(random)
 		list := func(limit int) (positions []requestlog.Position) {
-			query := requestlog.RequestsQuery{Selection: selection, Sort: requestlog.Measures[i%len(requestlog.Measures)], Descending: true, Limit: limit}
+			query := requestlog.RequestsQuery{Selection: selection, Sort: requestlog.Measures[i%len(requestlog.Measures)], Descending: i/len(requestlog.Measures)%2 == 0, Limit: limit}
 			require.NoError(t, o.log.Requests(t.Context(), query, func(_ *match.Request, at requestlog.Position) error { positions = append(positions, at); return nil }))
 			return positions
 		}
@@ -192,4 +190,24 @@ func TestALedgerOfSchema6GetsItsSummaries(t *testing.T) {
 		DELETE FROM total_rows WHERE grain = 1 AND seconds = 3600; CREATE TABLE summaries_due (unused INTEGER)`)
 	require.NoError(t, errors.Join(err, s.Close()))
 	require.Equal(t, want, ask(open(t, cfg)))
+}
+
+func TestALongSeriesBySessionIsADeclaredEstimate(t *testing.T) {
+	t.Parallel()
+	s, from := embedded.open(t), time.Date(2026, 10, 20, 14, 0, 0, 0, time.UTC)
+	fillMonth(t, s, ledger.Range{From: from, To: from.Add(time.Hour)}, 66_000)
+	routes := routesOn(t, s, viewedPool)
+	series := func(query string) costapi.Series {
+		return get[costapi.Series](t, routes, "series?percentiles=false&"+query+"&"+slowHour)
+	}
+	estimate := series("group_by=session&rank=requests&limit=2")
+	require.Equal(t, "2 66000 agent", fmt.Sprint(estimate.SumsOneIn, estimate.All.Total.Requests, " ", estimate.Lines[1].Value))
+	require.InEpsilon(t, 3300, estimate.Lines[1].Total.Requests, 0.1)
+	require.Contains(t, estimate.Notes[0], "estimates from 1 in 2")
+
+	own := series("group_by=team&end_user=user-7")
+	listed := get[struct{ Requests []json.RawMessage }](t, routes, "requests?end_user=user-7&"+slowHour)
+	require.Equal(t, []int64{1, int64(len(listed.Requests))}, []int64{own.SumsOneIn, own.All.Total.Requests})
+	require.NotEmpty(t, listed.Requests)
+	require.EqualValues(t, 1, series("tag=rare").SumsOneIn, "too few pass for an estimate")
 }

@@ -88,7 +88,7 @@ func filled(b *testing.B, k kind, requests int64) store.Store {
 }
 
 // fillMonth stores requests as a pass does.
-func fillMonth(b *testing.B, s store.Store, within ledger.Range, requests int64) {
+func fillMonth(b testing.TB, s store.Store, within ledger.Range, requests int64) {
 	source := rand.NewChaCha8([32]byte{})
 	random := rand.New(source)
 	var derived []ledger.Derived
@@ -134,7 +134,7 @@ func benchmarkStatement(b *testing.B, k kind, requests int64) {
 		}
 		b.ReportMetric(peakMiB(b), "peak-RSS-MiB")
 	})
-	traffic, lastHour := anomaly.Traffic{Ledger: usage, Tariff: cfg.Tariff, Window: cfg.Alerts.Window}, time.Unix(0, last.End).Add(-7*time.Minute)
+	traffic, lastHour := anomaly.Traffic{Ledger: usage, Tariff: cfg.Tariff, Window: cfg.Alerts.Window}, benchMonth.In(time.UTC).To.Add(-7*time.Minute)
 	for name, fresh := range map[string]func() alert.Check{
 		"spend": func() alert.Check { return traffic.Spend(cfg.Alerts.SpendFactor, new(decimal.Zero)) }, // so that every key is looked up
 		"slow":  func() alert.Check { return traffic.Slow(cfg.SamplingPolicy(), cfg.Alerts.MaxSlow) },

@@ -83,7 +83,7 @@ func benchmarkViews(b *testing.B, k kind) {
 			"usage?group_by=team", "usage?group_by=replica", "usage?group_by=end_user",
 			"heatmap?", "heatmap?measure=queue&team=team-7", "comparison?region_min=20s", "comparison?region_from=2026-10-20T14:00:00Z&region_to=2026-10-20T15:00:00Z",
 			"requests?", "requests?sort=-duration", "requests?sort=-first_token", "requests?sort=-cost", "requests?sort=-duration&team=team-7", "requests?sort=-duration&status=failed",
-			"plan?",
+			"series?group_by=team&tag=app-7", "requests?sort=-duration&end_user=user-7", "requests?sort=duration", "requests?sort=cost", "plan?",
 		} {
 			route, _, _ := strings.Cut(query, "?")
 			field := map[string]string{"series": "all", "usage": "rows", "heatmap": "bounds", "comparison": "dimensions", "requests": "requests", "plan": "teams"}[route]

@@ -3,6 +3,7 @@ package explore
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -22,6 +23,8 @@ type SeriesQuery struct {
 	Group, Rank   string
 	Offset, Limit int
 	Latency       bool
+	// Estimate allows sums from a sample, where exact ones would take seconds.
+	Estimate bool
 }
 
 // Ranks are the orders of groups. Each has the highest first, and a latency's is by p95.
@@ -50,6 +53,13 @@ func Series(ctx context.Context, log *requestlog.Log, q SeriesQuery) (*costapi.S
 	answer := &costapi.Series{
 		Steps: steps.Steps, GroupBy: q.Group, Offset: q.Offset, Lines: []costapi.Line{}, LatencyFrom: time.Unix(0, kept.Span.From).In(q.Timeline.Zone), Notes: notes,
 	}
+	oneIn, err := q.estimateRate(ctx, log)
+	if answer.SumsOneIn = oneIn; err != nil {
+		return nil, err
+	}
+	if oneIn > 1 {
+		answer.Notes = append(answer.Notes, fmt.Sprintf("Costs and counts are estimates from 1 in %d requests, and small groups may be missing. The CSV is exact.", oneIn))
+	}
 	// The sample is read beside the sums, unless it decides their order.
 	var seen latencies
 	var sampleErr error
@@ -59,7 +69,7 @@ func Series(ctx context.Context, log *requestlog.Log, q SeriesQuery) (*costapi.S
 	if q.Latency || byLatency {
 		sampling.Go(func() { seen, sampleErr = readLatencies(ctx, log, kept, q.Group) })
 	}
-	ranked, err := rank(ctx, log, q, func() map[string]int64 {
+	ranked, err := rank(ctx, log, q, oneIn, func() map[string]int64 {
 		if !byLatency {
 			return nil
 		}
@@ -75,7 +85,7 @@ func Series(ctx context.Context, log *requestlog.Log, q SeriesQuery) (*costapi.S
 	for i, group := range shown {
 		values[i] = group.Labels[0]
 	}
-	lines, all, err := readLines(ctx, log, q, steps, values)
+	lines, all, err := readLines(ctx, log, q, oneIn, steps, values)
 	if sampling.Wait(); err != nil || sampleErr != nil {
 		return nil, cmp.Or(err, sampleErr)
 	}
@@ -94,12 +104,23 @@ func Series(ctx context.Context, log *requestlog.Log, q SeriesQuery) (*costapi.S
 	return answer, nil
 }
 
+func (q SeriesQuery) estimateRate(ctx context.Context, log *requestlog.Log) (int64, error) {
+	switch {
+	case !q.Estimate:
+		return 1, nil
+	case q.Group == "":
+		return log.EstimateRate(ctx, q.Selection)
+	default:
+		return log.EstimateRate(ctx, q.Selection, q.Group)
+	}
+}
+
 // rank leaves ties in the order of their values, so that pages neither overlap nor skip.
-func rank(ctx context.Context, log *requestlog.Log, q SeriesQuery, p95 func() map[string]int64) ([]*requestlog.Usage, error) {
+func rank(ctx context.Context, log *requestlog.Log, q SeriesQuery, oneIn int64, p95 func() map[string]int64) ([]*requestlog.Usage, error) {
 	if q.Group == "" {
 		return nil, nil
 	}
-	groups, err := log.Usage(ctx, requestlog.UsageQuery{Selection: q.Selection, Groups: []string{q.Group}})
+	groups, err := log.Usage(ctx, requestlog.UsageQuery{Selection: q.Selection, Groups: []string{q.Group}, OneIn: oneIn})
 	weights, slowest := make(map[*requestlog.Usage]decimal.Decimal, len(groups)), p95()
 	for _, g := range groups {
 		switch q.Rank {
@@ -130,7 +151,7 @@ type cell struct {
 }
 
 // readLines returns a line for each value and one for all other values, and that of all requests.
-func readLines(ctx context.Context, log *requestlog.Log, q SeriesQuery, steps steps, values []string) (lines []line, all line, err error) {
+func readLines(ctx context.Context, log *requestlog.Log, q SeriesQuery, oneIn int64, steps steps, values []string) (lines []line, all line, err error) {
 	all = make(line, len(steps.Times))
 	for range len(values) + 1 {
 		lines = append(lines, make(line, len(steps.Times)))
@@ -138,17 +159,21 @@ func readLines(ctx context.Context, log *requestlog.Log, q SeriesQuery, steps st
 	if len(steps.Times) == 0 {
 		return lines, all, nil
 	}
-	overlap := q.Group == "tag" // a request counts under each of its tags
-	query := requestlog.BreakdownQuery{Selection: q.Selection, Step: steps.length, Group: q.Group, Values: values}
+	// A request counts under each of its tags. And where the groups are estimates, their whole need not be one.
+	apart := q.Group == "tag" || (q.Group != "" && oneIn > 1)
+	query := requestlog.BreakdownQuery{Selection: q.Selection, Step: steps.length, Group: q.Group, Values: values, OneIn: oneIn}
 	err = log.Breakdown(ctx, query, func(part requestlog.Part) {
 		step, sum := steps.index(part.From.UnixNano()), tallyOf(part)
-		if lines[part.Value][step].add(&sum); !overlap {
+		if lines[part.Value][step].add(&sum); !apart {
 			all[step].add(&sum)
 		}
 	})
-	if err == nil && overlap {
-		q.Group = ""
-		_, all, err = readLines(ctx, log, q, steps, nil)
+	if err != nil || !apart {
+		return lines, all, err
+	}
+	q.Group = ""
+	if oneIn, err = q.estimateRate(ctx, log); err == nil {
+		_, all, err = readLines(ctx, log, q, oneIn, steps, nil)
 	}
 	return lines, all, err
 }

@@ -18,6 +18,8 @@ type BreakdownQuery struct {
 	// Group, unless "", is a dimension of which each of the Values is kept apart, and all others are taken together.
 	Group  string
 	Values []string
+	// OneIn is as in UsageQuery.
+	OneIn int64
 }
 
 // Part is one sum of a breakdown. It spans no change of price.
@@ -32,7 +34,7 @@ type Part struct {
 
 // Breakdown visits each sum. The row is used again.
 func (l *Log) Breakdown(ctx context.Context, query BreakdownQuery, visit func(Part)) error {
-	need, fields := needs{prices: true}, slices.Concat(SubjectFields, columns(query.Columns...))
+	need, further := needs{prices: true}, columns(query.Columns...)
 	if query.Step > 0 {
 		need.derived = append(need.derived, stepOf(query.Step))
 	}
@@ -43,23 +45,31 @@ func (l *Log) Breakdown(ctx context.Context, query BreakdownQuery, visit func(Pa
 		}
 		need.derived = append(need.derived, group.among(query.Values))
 	}
-	var keys []string
-	for _, field := range fields {
-		keys, need.grain = append(keys, column(field.Column)), max(need.grain, field.Grain)
-		need.callers = need.callers || !field.isAnonymous()
+	for _, field := range further {
+		need.grain, need.callers = max(need.grain, field.Grain), need.callers || !field.isAnonymous()
 	}
 	p, err := l.plan(ctx, query.Selection, need)
 	if err != nil {
 		return err
 	}
-	g := &grouping{plan: p, log: l, current: make([]groupValue, len(p.groups))}
+	// What all subjects have in common is no key. That leaves out only a subject that was first settled since the plan.
+	varying, constant := l.sql.factor(SubjectFields, p.subjects)
+	g := &grouping{plan: p, log: l, current: make([]groupValue, len(p.groups)), conditions: constant, oneIn: query.OneIn}
 	var sum Row
+	if len(p.subjects) > 0 {
+		sum.SetSubject(p.subjects[0].Subject())
+	}
+	fields := slices.Concat(varying, further)
+	var keys []string
+	for _, field := range fields {
+		keys = append(keys, column(field.Column))
+	}
 	for _, in := range p.periods {
 		sources := g.sources(in)
 		if len(sources) == 0 {
 			continue
 		}
-		err := g.query(ctx, []period{in}, sources, keys, []string{List(`sum(r."%")`, Sums)}, Pointers(slices.Concat(fields, Sums), &sum), func() (err error) {
+		err := g.query(ctx, []period{in}, sources, keys, []string{g.sums()}, Pointers(slices.Concat(fields, Sums), &sum), func() (err error) {
 			part := Part{Row: &sum, From: in.start(), Basis: in.basis}
 			if query.Step > 0 {
 				part.From = time.Unix(0, max(in.From, g.current[0].time))

@@ -99,6 +99,7 @@ var Fields = []*Field{
 	{Column: "other_work_pairs", Grain: ByRequest, number: func(r *Row) *int64 { return &r.Other.Work.Pairs }},
 	{Column: "other_work_context", Grain: ByRequest, number: func(r *Row) *int64 { return &r.Other.Work.Context }},
 	{Column: "other_engine_us", Grain: ByRequest, number: func(r *Row) *int64 { return &r.Other.Work.EngineMicros }},
+	{Column: "other_call_us", Grain: ByRequest, number: func(r *Row) *int64 { return &r.Other.Work.CallMicros }},
 	{Column: "sequences", Grain: ByRequest, number: func(r *Row) *int64 { return &r.Sequences }},
 
 	{Column: "requests", Name: "requests", Summed: true, number: func(r *Row) *int64 { return &r.Counts.Requests }},

@@ -57,7 +57,7 @@ func (l *Log) locate(ctx context.Context, p *plan) error {
 		ids = p.Filters[i].Values
 	}
 	if slices.Contains(ids, "") {
-		return nil
+		return l.locateEndUsers(ctx, p)
 	}
 	buckets := []int64{}
 	for _, id := range ids {
@@ -75,6 +75,23 @@ func (l *Log) locate(ctx context.Context, p *plan) error {
 		p.buckets = buckets
 	}
 	return nil
+}
+
+// locateEndUsers narrows a plan to the buckets of its end users, unless they are in too many.
+func (l *Log) locateEndUsers(ctx context.Context, p *plan) error {
+	i := slices.IndexFunc(p.Filters, func(f Filter) bool { return f.Name == "end_user" && !slices.Contains(f.Values, "") })
+	if i < 0 || p.layout.EndUsers == nil {
+		return nil
+	}
+	var bucket int64
+	buckets := []int64{}
+	head := fmt.Sprintf("SELECT DISTINCT r.ended_ns / %d", BucketWidth)
+	tail := fmt.Sprintf("WHERE %s LIMIT %d", l.sql.isIn(column("end_user"), p.Filters[i].Values), maxSlots+1)
+	err := l.Query(ctx, union([]string{p.layout.EndUsers(p.Span)}, head, tail), []any{&bucket}, func() error { buckets = append(buckets, bucket); return nil })
+	if slices.Sort(buckets); len(buckets) <= maxSlots {
+		p.buckets = buckets
+	}
+	return err
 }
 
 // requests is the source of the plan's requests in a span.

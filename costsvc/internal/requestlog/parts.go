@@ -1,6 +1,7 @@
 package requestlog
 
 import (
+	"fmt"
 	"iter"
 	"strings"
 
@@ -32,9 +33,12 @@ const (
 
 // otherColumns can be put into SQL as text, because no literal there is spelt in letters.
 var otherColumns = func() *strings.Replacer {
-	// The call and its time count with the decoding.
-	pairs := []string{"r.call_us", "0", "r.requests", "0", "r.cache_hits", "0"}
-	for _, name := range []string{"service", "instance", "input_tokens", "cached_tokens", "output_tokens", "work_pairs", "work_context", "engine_us"} {
+	// The call counts with the decoding, and one that engines served always counts.
+	pairs := []string{
+		"r.requests", "CASE WHEN r.is_prefill THEN 1 ELSE 0 END",
+		"r.cache_hits", fmt.Sprintf("CASE WHEN r.is_prefill AND r.status = '%s' THEN 1 ELSE 0 END", match.StatusCacheHit),
+	}
+	for _, name := range []string{"service", "instance", "input_tokens", "cached_tokens", "output_tokens", "work_pairs", "work_context", "engine_us", "call_us"} {
 		pairs = append(pairs, column(name), column("other_"+name), "r."+name, "r.other_"+name)
 	}
 	return strings.NewReplacer(pairs...)

@@ -3,13 +3,14 @@ package requestlog
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/gputoll/gputoll/internal/model/match"
 )
 
-// ZoneMap has the highest values of the requests in each short slot of time, for a store that is slow to read them all.
+// ZoneMap has the highest and lowest values of the requests in each short slot of time, for a store that is slow to read them all.
 type ZoneMap struct {
 	// Slots returns a query for the slots that touch a span, with the columns of Peaks.
 	Slots func(Span) string
@@ -20,7 +21,7 @@ type ZoneMap struct {
 // Peak is a column of a zone map, and the SQL of a request r whose highest value it holds.
 type Peak struct{ Column, Of string }
 
-// Peaks are the measures, with the amounts that a cost depends on in place of it.
+// Peaks are the measures, with the amounts that a cost depends on in place of it. The peak of a negated measure gives its lowest value.
 var Peaks = func() []Peak {
 	peaks := []Peak{
 		{"peak_duration", "r.ended_ns - r.started_ns"},
@@ -31,8 +32,17 @@ var Peaks = func() []Peak {
 	for _, term := range terms {
 		peaks = append(peaks, Peak{peakOf(term.rate), term.amount + " + " + otherColumns.Replace(term.amount)})
 	}
+	for _, m := range []Measure{Duration, FirstToken, Queue, Tokens} {
+		peaks = append(peaks, Peak{"negated_" + string(m), fmt.Sprintf("-coalesce(%s, %d)", new(plan).measure(m, period{}), noFloor)})
+	}
 	return peaks
 }()
+
+// noFloor is the floor of a slot in which no request has the measure.
+const noFloor = math.MaxInt64
+
+// floor is the SQL of a value that no request in a slot is below. Cost has none.
+func floor(m Measure) string { return "-r.negated_" + string(m) }
 
 func peakOf(name string) string { return "peak_" + strings.TrimSuffix(name, "_rate") }
 
@@ -62,36 +72,43 @@ func (p *plan) ceiling(m Measure) string {
 // peakConditions hold of every slot that has a request which passes the thresholds.
 func (p *plan) peakConditions() (all []string) {
 	for _, threshold := range p.Thresholds {
-		if !threshold.AtMost && p.layout.Peaks != nil {
+		switch {
+		case p.layout.Peaks == nil:
+		case !threshold.AtMost:
 			all = append(all, fmt.Sprintf("%s >= %d", p.ceiling(threshold.Measure), threshold.Value))
+		case threshold.Measure != Cost:
+			all = append(all, fmt.Sprintf("%s <= %d", floor(threshold.Measure), threshold.Value))
 		}
 	}
 	return all
 }
 
-// highest lists the top of a descending order from the slots with the highest peaks alone. It lowers a threshold
-// until a whole page passes it, which no request below it can then belong to. If none does, it visits nothing.
-func (l *Log) highest(ctx context.Context, p *plan, query RequestsQuery, visit func(*match.Request, Position) error) (done bool, err error) {
-	type listed struct {
-		request *match.Request
-		Position
+// byZoneMap lists a page from the slots with the most extreme values alone. It loosens a threshold
+// until a whole page passes it, which no request beyond it can then belong to. If none does, it visits nothing.
+func (l *Log) byZoneMap(ctx context.Context, p *plan, query RequestsQuery, visit func(*match.Request, Position) error) (done bool, err error) {
+	extreme, direction := p.ceiling(query.Sort), "DESC"
+	if !query.Descending {
+		if query.Sort == Cost {
+			return false, nil
+		}
+		extreme, direction = floor(query.Sort), "ASC"
 	}
-	const mostSlots, mostGrowth = 1 << 16, 8
-	for slots, above := 2*query.Limit, int64(-1); slots < mostSlots; {
-		var floor int64
-		nth := fmt.Sprintf("ORDER BY 1 DESC LIMIT 1 OFFSET %d", slots)
-		err := l.Query(ctx, union([]string{p.layout.Peaks.Slots(p.Span)}, "SELECT CAST("+p.ceiling(query.Sort)+" AS INTEGER)", nth), []any{&floor}, func() error { return nil })
-		if err != nil || floor <= 0 || floor == above {
+	const mostSlots, mostGrowth, none = 1 << 16, 8, -1
+	for slots, tried := 2*query.Limit, int64(none); slots < mostSlots; {
+		bound := int64(none)
+		nth := fmt.Sprintf("ORDER BY 1 %s LIMIT 1 OFFSET %d", direction, slots)
+		err := l.Query(ctx, union([]string{p.layout.Peaks.Slots(p.Span)}, "SELECT CAST("+extreme+" AS INTEGER)", nth), []any{&bound}, func() error { return nil })
+		if err != nil || bound < 0 || bound == tried || bound == noFloor || (bound == 0 && query.Descending) {
 			return false, err
 		}
-		narrowed, page := *p, []listed(nil)
-		narrowed.Thresholds, above = append(slices.Clip(p.Thresholds), Threshold{Measure: query.Sort, Value: floor}), floor
-		err = l.list(ctx, &narrowed, query, func(r *match.Request, at Position) error { page = append(page, listed{r, at}); return nil })
-		for i := 0; err == nil && len(page) == query.Limit && i < len(page); i++ {
-			err = visit(page[i].request, page[i].Position)
+		narrowed := *p
+		narrowed.Thresholds, tried = append(slices.Clip(p.Thresholds), Threshold{Measure: query.Sort, AtMost: !query.Descending, Value: bound}), bound
+		page, err := l.page(ctx, &narrowed, query)
+		if err != nil {
+			return false, err
 		}
-		if err != nil || len(page) == query.Limit {
-			return true, err
+		if len(page) == query.Limit {
+			return true, page.each(visit)
 		}
 		// Aim at a page and a half, going by how many passed.
 		slots = min(mostGrowth*slots, slots*3*query.Limit/(2*max(1, len(page))))

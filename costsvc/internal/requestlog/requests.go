@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/match"
@@ -64,15 +65,71 @@ func (l *Log) Requests(ctx context.Context, query RequestsQuery, visit func(*mat
 	if p.Span.isEmpty() {
 		return nil
 	}
-	if query.Descending && query.Sort != "" && query.Limit > 0 && query.Limit < maxSlots && p.layout.Peaks != nil && p.buckets == nil {
-		if done, err := l.highest(ctx, p, query, visit); done || err != nil {
+	if query.Sort != "" && query.Limit > 0 && query.Limit < maxSlots && p.buckets == nil {
+		shortcut := l.byZoneMap
+		if p.layout.Peaks == nil {
+			shortcut = l.byKeys
+		}
+		if done, err := shortcut(ctx, p, query, visit); done || err != nil {
 			return err
 		}
 	}
 	return l.list(ctx, p, query, visit)
 }
 
+// byKeys sorts by a few columns, and then reads whole rows from the page's buckets alone.
+// It visits nothing if the page has changed in between.
+func (l *Log) byKeys(ctx context.Context, p *plan, query RequestsQuery, visit func(*match.Request, Position) error) (done bool, err error) {
+	var last Position
+	narrowed := *p
+	value, tail := l.order(p, query)
+	head := "SELECT r.ended_ns, " + fmt.Sprintf(l.sql.Int, value) + " AS sort_value"
+	err = l.Query(ctx, union([]string{p.requests(p.Span)}, head, "WHERE "+isRequest+" "+tail), []any{&last.End, &last.Value}, func() error {
+		narrowed.buckets = append(narrowed.buckets, last.End/int64(BucketWidth))
+		return nil
+	})
+	found := len(narrowed.buckets)
+	if err != nil || found == 0 {
+		return true, err
+	}
+	slices.Sort(narrowed.buckets)
+	narrowed.buckets = slices.Compact(narrowed.buckets)
+	page, err := l.page(ctx, &narrowed, query)
+	if err != nil || len(page) != found || page[found-1].Value != last.Value || page[found-1].End != last.End {
+		return false, err
+	}
+	return true, page.each(visit)
+}
+
+// page is a list that is held back until it is known to be the right one.
+type page []listed
+
+type listed struct {
+	request *match.Request
+	Position
+}
+
+func (l *Log) page(ctx context.Context, p *plan, query RequestsQuery) (all page, err error) {
+	err = l.list(ctx, p, query, func(r *match.Request, at Position) error { all = append(all, listed{r, at}); return nil })
+	return all, err
+}
+
+func (p page) each(visit func(*match.Request, Position) error) error {
+	for _, item := range p {
+		if err := visit(item.request, item.Position); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (l *Log) list(ctx context.Context, p *plan, query RequestsQuery, visit func(*match.Request, Position) error) error {
+	value, tail := l.order(p, query)
+	return l.rows(ctx, p.requests(p.Span), value, tail, visit)
+}
+
+// order returns the SQL of sort_value, and of the further conditions, the order and the limit.
+func (l *Log) order(p *plan, query RequestsQuery) (value, tail string) {
 	conditions, value, order := p.requestConditions(), "0", ""
 	if query.Sort != "" {
 		value = p.measureAcross(p.periods, query.Sort)
@@ -85,11 +142,11 @@ func (l *Log) list(ctx context.Context, p *plan, query RequestsQuery, visit func
 		conditions = append(conditions, fmt.Sprintf("(%s, r.ended_ns, r.started_ns, r.trace, r.span) > (%d, %d, %d, %s, %s)",
 			value, after.Value, after.End, after.Start, l.sql.Bytes(string(after.Trace[:])), l.sql.Bytes(string(after.Span[:]))))
 	}
-	tail := "AND " + allOf(conditions) + " ORDER BY " + order + "r.ended_ns, r.ordinal"
+	tail = "AND " + allOf(conditions) + " ORDER BY " + order + "r.ended_ns, r.ordinal"
 	if query.Limit > 0 {
 		tail += fmt.Sprintf(" LIMIT %d", query.Limit)
 	}
-	return l.rows(ctx, p.requests(p.Span), value, tail, visit)
+	return value, tail
 }
 
 func (l *Log) rows(ctx context.Context, source, value, tail string, visit func(*match.Request, Position) error) error {

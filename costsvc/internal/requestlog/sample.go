@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/bits"
+	"slices"
 	"strings"
 	"time"
 )
@@ -68,20 +69,18 @@ func (l *Log) Sample(ctx context.Context, query SampleQuery, visit func(*Observa
 	return oneIn, l.Query(ctx, union([]string{p.sampled(oneIn)}, "SELECT "+strings.Join(selected, ", "), tail), destinations, func() error { visit(&seen); return nil })
 }
 
-// sampleRate returns a power of two, so that a few more requests seldom change the sample.
 func (l *Log) sampleRate(ctx context.Context, p *plan, tail string, size int64) (int64, error) {
 	if p.buckets != nil {
 		return 1, nil
 	}
-	all, err := l.count(ctx, p.layout.cover(p.Span, func(Table) bool { return true }), "sum(r.requests + r.failed)", "")
-	rate := func(requests, room int64) int64 { return 1 << bits.Len64(uint64(max(0, requests-1)/room)) }
-	sparsest, densest := rate(all, size), rate(all, max(size, l.sql.ScanRows))
+	all, err := l.countAll(ctx, p)
+	sparsest, densest := rateFor(all, size), rateFor(all, max(size, l.sql.ScanRows))
 	if err != nil || sparsest == densest || len(p.Filters)+len(p.Thresholds)+len(p.sql.scopeConditions(p.Scope)) == 0 {
 		return sparsest, err
 	}
 	// The fewer requests pass, the more can be read.
 	passed, err := l.count(ctx, []string{p.sampled(sparsest)}, "count(*)", tail)
-	return min(sparsest, max(densest, rate(passed*sparsest, size))), err
+	return min(sparsest, max(densest, rateFor(passed*sparsest, size))), err
 }
 
 func (l *Log) count(ctx context.Context, sources []string, aggregate, tail string) (total int64, err error) {
@@ -94,7 +93,36 @@ func (l *Log) count(ctx context.Context, sources []string, aggregate, tail strin
 	return total, err
 }
 
-// sampled has a period that is a power of two, which keeps in step with no schedule on the clock.
+// EstimateRate returns the OneIn at which a selection is added up in time, by some groups. It is 1 unless
+// a group or a filter needs more single requests than the store can read, and a sample has enough that pass.
+func (l *Log) EstimateRate(ctx context.Context, selection Selection, groups ...string) (int64, error) {
+	p, err := resolve(selection, needs{groups: groups})
+	if err != nil || l.sql.GroupRows == 0 || !slices.ContainsFunc(slices.Concat(p.filters, p.groups), func(d *dimension) bool { return d.grain == ByRequest }) {
+		return 1, err
+	}
+	if p, err = l.plan(ctx, selection, needs{groups: groups, prices: true}); err != nil || p.buckets != nil || p.Span.isEmpty() {
+		return 1, err
+	}
+	all, err := l.countAll(ctx, p)
+	oneIn := rateFor(all, l.sql.GroupRows)
+	if err != nil || oneIn == 1 {
+		return 1, err
+	}
+	const fewest = 400 // their number is then known to about 5%
+	passing := fmt.Sprintf("SELECT 1 FROM (%s) AS r WHERE %s LIMIT %d", p.sampled(oneIn), allOf(p.requestConditions()), fewest)
+	if passed, err := l.count(ctx, []string{passing}, "count(*)", ""); err != nil || passed < fewest {
+		return 1, err
+	}
+	return oneIn, nil
+}
+
+func (l *Log) countAll(ctx context.Context, p *plan) (int64, error) {
+	return l.count(ctx, p.layout.cover(p.Span, func(Table) bool { return true }), "sum(r.requests + r.failed)", "")
+}
+
+// rateFor is a power of two, so that a few more requests seldom change the sample.
+func rateFor(requests, room int64) int64 { return 1 << bits.Len64(uint64(max(0, requests-1)/room)) }
+
 func (p *plan) sampled(oneIn int64) string {
 	if p.buckets != nil {
 		return p.requests(p.Span)
@@ -102,6 +130,11 @@ func (p *plan) sampled(oneIn int64) string {
 	if oneIn == 1 {
 		return p.layout.Requests.Select(p.Span)
 	}
+	return p.layout.RequestsIn(p.Span, p.windows(oneIn))
+}
+
+// windows have a period that is a power of two, which keeps in step with no schedule on the clock.
+func (p *plan) windows(oneIn int64) Windows {
 	period := max(int64(1)<<bits.Len64(uint64((p.Span.To-p.Span.From)/maxSlots)), oneIn*int64(time.Microsecond))
-	return p.layout.RequestsIn(p.Span, Windows{Period: period, Width: period / oneIn})
+	return Windows{Period: period, Width: period / oneIn}
 }

@@ -2,6 +2,7 @@ package requestlog
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -22,6 +23,8 @@ type Dialect struct {
 	Percentiles string
 	// ScanRows is how many requests the store reads in about half a second.
 	ScanRows int64
+	// GroupRows is how many it adds up twice in about a second, or 0 if it needs no estimates.
+	GroupRows int64
 
 	// Hex, Time, List and Money show an id, Unix nanoseconds, a list and an integer with its number of decimals in a view.
 	Hex, Time, List, Money string
@@ -90,29 +93,50 @@ func allOf(conditions []string) string {
 	return "(" + strings.Join(append(conditions, "1 = 1"), " AND ") + ")"
 }
 
-// tuple is the literal of a row's text and flag fields.
-func (d *Dialect) tuple(fields []*Field, r *Row) string {
-	values := make([]string, len(fields))
-	for i, field := range fields {
-		if field.flag != nil {
-			values[i] = strconv.FormatBool(*field.flag(r))
+// literal takes a text or flag field.
+func (d *Dialect) literal(field *Field, r *Row) string {
+	if field.flag != nil {
+		return strconv.FormatBool(*field.flag(r))
+	}
+	return d.Text(*field.text(r))
+}
+
+// factor returns the fields in which some rows differ, and the conditions that hold the others to their one value.
+// ClickHouse tests a single column by its dictionary, several times as fast as it hashes a tuple.
+func (d *Dialect) factor(fields []*Field, rows []*Row) (varying []*Field, constant []string) {
+	for _, field := range fields {
+		if len(rows) == 0 || slices.ContainsFunc(rows[1:], func(r *Row) bool { return d.literal(field, r) != d.literal(field, rows[0]) }) {
+			varying = append(varying, field)
 		} else {
-			values[i] = d.Text(*field.text(r))
+			constant = append(constant, column(field.Column)+" = "+d.literal(field, rows[0]))
 		}
 	}
-	return "(" + strings.Join(values, ", ") + ")"
+	return varying, constant
+}
+
+// isAmong holds where the fields are those of one of the rows.
+func (d *Dialect) isAmong(fields []*Field, rows []*Row) string {
+	tuples := make([]string, len(rows))
+	for i, row := range rows {
+		values := make([]string, len(fields))
+		for j, field := range fields {
+			values[j] = d.literal(field, row)
+		}
+		tuples[i] = "(" + strings.Join(values, ", ") + ")"
+	}
+	return fmt.Sprintf("(%s) IN (%s)", List(`r."%"`, fields), fmt.Sprintf(d.Tuples, strings.Join(tuples, ", ")))
 }
 
 // lookup turns a rule that is written in Go into SQL, by listing its result for each of the known rows.
 func (d *Dialect) lookup(fields []*Field, known []*Row, result func(*Row) string, otherwise string) string {
 	var results []string
-	tuples := make(map[string][]string)
+	rows := make(map[string][]*Row)
 	for _, row := range known {
 		if value := result(row); value != otherwise {
-			if tuples[value] == nil {
+			if rows[value] == nil {
 				results = append(results, value)
 			}
-			tuples[value] = append(tuples[value], d.tuple(fields, row))
+			rows[value] = append(rows[value], row)
 		}
 	}
 	if len(results) == 0 {
@@ -121,7 +145,11 @@ func (d *Dialect) lookup(fields []*Field, known []*Row, result func(*Row) string
 	var sql strings.Builder
 	sql.WriteString("CASE")
 	for _, value := range results {
-		fmt.Fprintf(&sql, " WHEN (%s) IN (%s) THEN %s", List(`r."%"`, fields), fmt.Sprintf(d.Tuples, strings.Join(tuples[value], ", ")), value)
+		varying, conditions := d.factor(fields, rows[value])
+		if len(varying) > 0 {
+			conditions = append(conditions, d.isAmong(varying, rows[value]))
+		}
+		fmt.Fprintf(&sql, " WHEN %s THEN %s", strings.Join(conditions, " AND "), value)
 	}
 	return sql.String() + " ELSE " + otherwise + " END"
 }

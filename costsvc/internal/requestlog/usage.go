@@ -32,6 +32,8 @@ type UsageQuery struct {
 	Selection
 	Groups      []string
 	Percentiles bool
+	// OneIn, if above 1, makes the sums estimates from a sample. It comes from EstimateRate.
+	OneIn int64
 }
 
 // Usage is that of one combination of groups.
@@ -84,6 +86,9 @@ type grouping struct {
 	current []groupValue
 	// aliases has an entry for each group, which stays empty unless that has names.
 	aliases []Aliases
+	// conditions hold besides the plan's.
+	conditions []string
+	oneIn      int64
 }
 
 func (l *Log) usage(ctx context.Context, query UsageQuery) ([]*Usage, error) {
@@ -95,7 +100,7 @@ func (l *Log) usage(ctx context.Context, query UsageQuery) ([]*Usage, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &grouping{plan: p, log: l, rows: make(map[string]*Usage), current: make([]groupValue, len(p.groups)), aliases: make([]Aliases, len(p.groups))}
+	g := &grouping{plan: p, log: l, rows: make(map[string]*Usage), current: make([]groupValue, len(p.groups)), aliases: make([]Aliases, len(p.groups)), oneIn: query.OneIn}
 	for _, in := range p.periods {
 		if err := g.addPeriod(ctx, in); err != nil {
 			return nil, err
@@ -135,7 +140,7 @@ func (g *grouping) query(ctx context.Context, periods []period, sources, more, a
 		names = append(names, "group_"+strconv.Itoa(i))
 		keys[i] += " AS " + names[i]
 	}
-	tail := joins + " WHERE " + allOf(append(g.filterConditions(periods), g.thresholdConditions(periods)...))
+	tail := joins + " WHERE " + allOf(slices.Concat(g.filterConditions(periods), g.thresholdConditions(periods), g.conditions))
 	if len(names) > 0 {
 		tail += " GROUP BY " + strings.Join(names, ", ")
 	}
@@ -168,8 +173,16 @@ func (g *grouping) row() (*Usage, error) {
 	return row, nil
 }
 
+// sums are the aggregates of Sums, scaled up from a sample.
+func (g *grouping) sums() string {
+	return List(`sum(r."%") * `+strconv.FormatInt(max(1, g.oneIn), 10), Sums)
+}
+
 // sources have the rows of a period between them.
 func (g *grouping) sources(in period) []string {
+	if g.oneIn > 1 {
+		return []string{g.layout.RequestsIn(in.Span, g.windows(g.oneIn))}
+	}
 	if g.buckets != nil || len(g.Thresholds) > 0 {
 		return []string{g.requests(in.Span)}
 	}
@@ -209,7 +222,7 @@ func (g *grouping) addPeriod(ctx context.Context, in period) error {
 
 	var sum Row
 	var index int64
-	aggregates, destinations := []string{List(`sum(r."%")`, Sums)}, append([]any{&index}, Pointers(Sums, &sum)...)
+	aggregates, destinations := []string{g.sums()}, append([]any{&index}, Pointers(Sums, &sum)...)
 	// A team or key was renamed if its first and last names in the alphabet differ.
 	names := make([][2]string, len(g.groups))
 	for i, d := range g.groups {

@@ -42,9 +42,10 @@ func pricesAs(format string) string {
 }
 
 // currentRequests selects the rows that the latest markers, of those that meet a condition, stand for.
+// Without identity, the server sorts the whole set of versions to try it on the indexes, which takes longer than the scan.
 func currentRequests(markers string) string {
-	return "SELECT *, ended FROM gputoll_request_rows WHERE is_request AND version IN " +
-		"(SELECT argMax(version, (pass, version)) FROM gputoll_request_rows WHERE NOT is_request AND " + markers + " GROUP BY ended_ns)"
+	return "SELECT *, ended FROM gputoll_request_rows WHERE is_request AND identity(version) IN " +
+		"(SELECT version FROM gputoll_request_rows FINAL WHERE NOT is_request AND " + markers + ")"
 }
 
 func requestsIn(span requestlog.Span) string { return requestsOfMarkers(span, "true") }
@@ -56,8 +57,16 @@ func requestsOfMarkers(span requestlog.Span, condition string) string {
 
 // requestsInWindows wants only the markers of the buckets that overlap a window, which makes the set of versions small.
 func requestsInWindows(span requestlog.Span, in requestlog.Windows) string {
+	if in.Slots != nil && in.Period == int64(ledger.BucketWidth) && in.Width == in.Period {
+		inBuckets := fmt.Sprintf("intDiv(ended_ns, %d) IN %s", in.Period, list(in.Slots))
+		return requestsOfMarkers(span, inBuckets) + " AND " + inBuckets
+	}
+	phase := fmt.Sprintf("ended_ns %% %d", in.Period)
+	if in.Period&(in.Period-1) == 0 {
+		phase = fmt.Sprintf("bitAnd(ended_ns, %d)", in.Period-1) // dividing would be a third of a sample's time
+	}
 	overlaps := fmt.Sprintf("(ended_ns + %d) %% %d < %d", ledger.BucketWidth-1, in.Period, in.Width+int64(ledger.BucketWidth)-1)
-	query := fmt.Sprintf("%s AND ended_ns %% %d < %d", requestsOfMarkers(span, overlaps), in.Period, in.Width)
+	query := fmt.Sprintf("%s AND %s < %d", requestsOfMarkers(span, overlaps), phase, in.Width)
 	if in.Slots != nil {
 		query += fmt.Sprintf(" AND intDiv(ended_ns, %d) IN %s", in.Period, list(in.Slots))
 	}

@@ -21,7 +21,7 @@ var dialect = &requestlog.Dialect{
 	Int:   "%s", Tuples: "VALUES %s",
 	Has: "EXISTS (SELECT 1 FROM json_each(%s) WHERE value = %s)", IsEmpty: "%s IS NULL",
 	Unnest: " LEFT JOIN json_each(%s) AS item", Item: "coalesce(item.value, '')", JSON: "coalesce(%s, '[]')",
-	Percentiles: percentilesFunction + "(%s)", ScanRows: 500_000,
+	Percentiles: percentilesFunction + "(%s)", ScanRows: 250_000, GroupRows: 64_000,
 
 	Hex: "lower(hex(%s))", List: "coalesce(%s, '[]')", Money: "(%s) / 1e%d",
 	Time:  timeText,
@@ -44,6 +44,9 @@ func (b backend) Layout(ctx context.Context) (layout requestlog.Layout, err erro
 		return fmt.Sprintf("%s WHERE ended_ns >= %d AND ended_ns < %d", allRequests, span.From, span.To)
 	}}
 	layout.RequestsIn, layout.Peaks = requestsIn, &requestlog.ZoneMap{Slots: peaksIn, Requests: requestsWithPeaks}
+	layout.EndUsers = func(span requestlog.Span) string {
+		return fmt.Sprintf("SELECT end_user, ended_ns FROM request_rows INDEXED BY request_rows_by_end_user WHERE end_user <> '' AND ended_ns >= %d AND ended_ns < %d", span.From, span.To)
+	}
 	var recent ledger.Bucket
 	err = b.Reader.QueryRowContext(ctx, `SELECT (SELECT position FROM cursors WHERE name = ?), coalesce((SELECT position FROM cursors WHERE name = ?), 0)`,
 		string(records.Pruned), string(recentFrom)).Scan(&layout.Requests.Since, &recent)

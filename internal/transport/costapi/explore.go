@@ -79,6 +79,8 @@ type Series struct {
 	Lines  []Line `json:"lines"`
 	Others *Line  `json:"others"`
 	All    Line   `json:"all"`
+	// SumsOneIn is 1 where costs and counts are exact. Otherwise they are scaled up from one in so many requests.
+	SumsOneIn int64 `json:"sums_one_in"`
 	// LatencyFrom is later than From where single requests are past their retention. Sample is nil without latencies.
 	LatencyFrom time.Time `json:"latency_from"`
 	Sample      *Sample   `json:"sample"`

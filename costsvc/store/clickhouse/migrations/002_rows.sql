@@ -59,6 +59,7 @@ CREATE TABLE IF NOT EXISTS gputoll_request_rows {{on_cluster}} (
     other_work_pairs    Int64,
     other_work_context  Int64,
     other_engine_us     Int64,
+    other_call_us       Int64,
     sequences           Int64,
     requests          Int64,
     failed            Int64,

@@ -45,8 +45,17 @@ CREATE TABLE request_peaks (
     peak_context      INTEGER NOT NULL,
     peak_engine       INTEGER NOT NULL,
     peak_call         INTEGER NOT NULL,
-    peak_request      INTEGER NOT NULL
+    peak_request      INTEGER NOT NULL,
+    negated_duration    INTEGER NOT NULL,
+    negated_first_token INTEGER NOT NULL,
+    negated_queue       INTEGER NOT NULL,
+    negated_tokens      INTEGER NOT NULL
 ) STRICT;
 
--- Opening the store fills these from the requests that it already has, and then drops this table.
+-- Only a query that repeats the condition can use this, so no GROUP BY walks the table in its order.
+CREATE INDEX request_rows_by_end_user ON request_rows (end_user, ended_ns) WHERE end_user <> '';
+
+ALTER TABLE request_rows ADD COLUMN other_call_us INTEGER NOT NULL DEFAULT 0;
+
+-- Opening the store fills the summaries from the requests that it already has, and then drops this table.
 CREATE TABLE summaries_due (unused INTEGER) STRICT;
