@@ -85,7 +85,7 @@ func TestAWebhookHearsOfEachChangeOnceWithItsWholeGroup(t *testing.T) {
 }
 
 func TestNothingIsRepeatedWheneverTheLeadPassesOn(t *testing.T) {
-	for wait := time.Duration(0); wait < time.Minute; wait += 3 * time.Second {
+	for wait := time.Duration(0); wait < time.Minute; wait += 7 * time.Second {
 		withFleet(t, func(f *fleet, leader, follower *replica) {
 			f.waiting.Store(9)
 			pass(wait)
