@@ -24,6 +24,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	_ "go.opentelemetry.io/collector/receiver/otlpreceiver" // registers gRPC's compressors
 	"golang.org/x/sys/unix"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -212,26 +213,33 @@ func (o *overloaded) beside(t *testing.T, name string, load func(ctx context.Con
 	assert.Less(t, kib<<10, residentBound, name)
 }
 
-// emptyEntries returns 8 MiB of empty entries of the last field, inside the fields before it.
-func emptyEntries(path ...protowire.Number) []byte {
+// emptyEntries returns n empty entries of the last field, inside the fields before it.
+func emptyEntries(n int, path ...protowire.Number) []byte {
 	if len(path) == 1 {
-		return bytes.Repeat([]byte{byte(protowire.EncodeTag(path[0], protowire.BytesType)), 0}, 4<<20)
+		return bytes.Repeat([]byte{byte(protowire.EncodeTag(path[0], protowire.BytesType)), 0}, n)
 	}
-	return protowire.AppendBytes(protowire.AppendTag(nil, path[0], protowire.BytesType), emptyEntries(path[1:]...))
+	return protowire.AppendBytes(protowire.AppendTag(nil, path[0], protowire.BytesType), emptyEntries(n, path[1:]...))
 }
 
-var httpEncodings = []string{"", "gzip", "zlib", "deflate", "zstd", "snappy", "x-snappy-framed", "lz4"}
+var (
+	httpEncodings = []string{"", "gzip", "zlib", "deflate", "zstd", "snappy", "x-snappy-framed", "lz4"}
+	grpcEncodings = []string{"", "gzip", "zstd", "snappy"}
+	// otherLists are resources, scopes, a resource's attributes, and a span's attributes, events, links and nested values.
+	otherLists = [][]protowire.Number{{1}, {1, 2}, {1, 1, 1}, {1, 2, 2, 9}, {1, 2, 2, 11}, {1, 2, 2, 13}, {1, 2, 2, 9, 2, 5, 1}}
+)
 
 func smallOnTheWire(t *testing.T) (exports []wireExport) {
-	spans := emptyEntries(1, 2, 2)
+	spans := emptyEntries(4<<20, 1, 2, 2)
 	inJSON := []byte(`{"resourceSpans":[{"scopeSpans":[{"spans":[` + strings.Repeat("{},", 1<<20) + `{}]}]}]}`)
 	for _, encoding := range httpEncodings {
 		exports = append(exports, packExport(t, overProto, encoding, spans))
 	}
-	exports = append(exports, packExport(t, overJSON, "gzip", inJSON), packExport(t, overGRPC, "gzip", spans))
-	// Resources, scopes, a resource's attributes, and a span's attributes, events, links and nested values.
-	for _, path := range [][]protowire.Number{{1}, {1, 2}, {1, 1, 1}, {1, 2, 2, 9}, {1, 2, 2, 11}, {1, 2, 2, 13}, {1, 2, 2, 9, 2, 5, 1}} {
-		body := emptyEntries(path...)
+	exports = append(exports, packExport(t, overJSON, "gzip", inJSON), packExport(t, overJSON, "zstd", inJSON))
+	for _, encoding := range grpcEncodings {
+		exports = append(exports, packExport(t, overGRPC, encoding, spans))
+	}
+	for _, path := range otherLists {
+		body := emptyEntries(1<<20, path...)
 		exports = append(exports, packExport(t, overProto, "gzip", body), packExport(t, overGRPC, "", body))
 	}
 	past := make([]byte, 129<<20)
@@ -268,54 +276,69 @@ func TestOverloadIsMeteredOrRefusedUnderAMemoryCap(t *testing.T) {
 	}
 	prompt := string(words)
 
+	// Setenv rules out t.Parallel.
+	var wg sync.WaitGroup
+	defer wg.Wait()
 	for name, split := range map[string]bool{"run": false, "otelcol": true} {
-		t.Run(name, func(t *testing.T) {
-			o := newOverloaded(t, split)
-			taken := func(ctx context.Context, exports ...wireExport) {
-				require.NoError(t, errors.Join(o.offerAll(ctx, exports...)...))
-			}
-			o.beside(t, "every compression", func(ctx context.Context) {
-				for _, encoding := range httpEncodings {
-					taken(ctx, packExport(t, overProto, encoding, o.batch(t, overProto, 1, prompt, nil)))
-				}
-			})
-			// It is released during the loads that follow.
-			o.beside(t, "one trace of 900 large calls", func(ctx context.Context) {
-				for range 9 {
-					taken(ctx, wireExport{overProto, "", o.batch(t, overProto, 100, prompt[:200_000], func(call *spantest.Span) { call.Trace = 1 << 40 })})
-				}
-			})
-			o.beside(t, "512 spans with 560 KB prompts", func(ctx context.Context) {
-				for _, protocol := range []string{overProto, overJSON, overGRPC} {
-					body := o.batch(t, protocol, 64, prompt, nil)
-					require.Greater(t, len(body), 69<<20)
-					taken(ctx, wireExport{protocol, "", body})
-				}
-			})
-			o.beside(t, "eight exports of 60 MiB", func(ctx context.Context) {
-				// The ledger counts a repeated call once.
-				body := o.batch(t, overProto, 56, prompt, nil)
-				plain, remote := wireExport{overProto, "", body}, wireExport{overGRPC, "", body}
-				taken(ctx, plain, plain, plain, packExport(t, overProto, "snappy", body), packExport(t, overProto, "lz4", body), remote, remote, remote)
-			})
-			o.beside(t, "small on the wire", func(ctx context.Context) {
-				for i, err := range o.offerAll(ctx, refused...) {
-					require.Error(t, err, i)
-					assert.Regexp(t, "(413|InvalidArgument)(?s:.*)OTEL_BSP_MAX_EXPORT_BATCH_SIZE|larger than max", err.Error(), i)
-				}
-			})
-			o.beside(t, "stalled senders", func(ctx context.Context) {
-				o.stall(ctx, t)
-				taken(ctx, wireExport{overProto, "", o.batch(t, overProto, 5, prompt, nil)})
-			})
+		wg.Go(func() { t.Run(name, func(t *testing.T) { overload(t, split, prompt, refused) }) })
+	}
+}
 
-			o.awaitMetered(t, int64(o.calls.Load()))
-			o.awaitCounted(t, float64(len(refused)), "otelcol_llm_ingest_refused_requests", "too_large")
-			assert.Positive(t, o.metrics(t).sum("otelcol_llm_ingest_refused_requests", "busy"))
-			assert.Regexp(t, "Refused an export: the export is too large.*OTEL_BSP_MAX_EXPORT_BATCH_SIZE", o.process.output())
-			if !split {
-				o.awaitFiringAbout(t, alert.DataDropped, "export_too_large")
-			}
-		})
+func overload(t *testing.T, split bool, prompt string, refused []wireExport) {
+	o := newOverloaded(t, split)
+	taken := func(ctx context.Context, exports ...wireExport) {
+		require.NoError(t, errors.Join(o.offerAll(ctx, exports...)...))
+	}
+	o.beside(t, "every compression", func(ctx context.Context) {
+		for _, encoding := range httpEncodings {
+			taken(ctx, packExport(t, overProto, encoding, o.batch(t, overProto, 1, prompt, nil)))
+		}
+		for _, encoding := range grpcEncodings {
+			taken(ctx, packExport(t, overGRPC, encoding, o.batch(t, overGRPC, 1, prompt, nil)))
+		}
+	})
+	o.beside(t, "empty entries just inside the limits", func(ctx context.Context) {
+		exports := []wireExport{{overProto, "", emptyEntries(99_990, 1, 2, 2)}}
+		for _, path := range otherLists {
+			exports = append(exports, wireExport{overProto, "", emptyEntries(99_990, path...)})
+		}
+		taken(ctx, exports...)
+	})
+	// It is released during the loads that follow.
+	o.beside(t, "one trace of 900 large calls", func(ctx context.Context) {
+		for range 9 {
+			taken(ctx, wireExport{overProto, "", o.batch(t, overProto, 100, prompt[:200_000], func(call *spantest.Span) { call.Trace = 1 << 40 })})
+		}
+	})
+	o.beside(t, "512 spans with 560 KB prompts", func(ctx context.Context) {
+		for _, protocol := range []string{overProto, overJSON, overGRPC} {
+			body := o.batch(t, protocol, 64, prompt, nil)
+			require.Greater(t, len(body), 69<<20)
+			taken(ctx, wireExport{protocol, "", body})
+		}
+	})
+	o.beside(t, "eight exports of 60 MiB", func(ctx context.Context) {
+		// The ledger counts a repeated call once.
+		body := o.batch(t, overProto, 56, prompt, nil)
+		plain, remote := wireExport{overProto, "", body}, wireExport{overGRPC, "", body}
+		taken(ctx, plain, plain, plain, packExport(t, overProto, "snappy", body), packExport(t, overProto, "lz4", body), remote, remote, remote)
+	})
+	o.beside(t, "small on the wire", func(ctx context.Context) {
+		for i, err := range o.offerAll(ctx, refused...) {
+			require.Error(t, err, i)
+			assert.Regexp(t, "(413|InvalidArgument)(?s:.*)OTEL_BSP_MAX_EXPORT_BATCH_SIZE|larger than max", err.Error(), i)
+		}
+	})
+	o.beside(t, "stalled senders", func(ctx context.Context) {
+		o.stall(ctx, t)
+		taken(ctx, wireExport{overProto, "", o.batch(t, overProto, 5, prompt, nil)})
+	})
+
+	o.awaitMetered(t, int64(o.calls.Load()))
+	o.awaitCounted(t, float64(len(refused)), "otelcol_llm_ingest_refused_requests", "too_large")
+	assert.Positive(t, o.metrics(t).sum("otelcol_llm_ingest_refused_requests", "busy"))
+	assert.Regexp(t, "Refused an export: the export is too large.*OTEL_BSP_MAX_EXPORT_BATCH_SIZE", o.process.output())
+	if !split {
+		o.awaitFiringAbout(t, alert.DataDropped, "export_too_large")
 	}
 }

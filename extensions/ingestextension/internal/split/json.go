@@ -6,7 +6,7 @@ import (
 	"errors"
 )
 
-// JSON is OTLP's JSON. All but validate take the text to be valid.
+// JSON is OTLP's JSON. Once measure has validated the text, nothing here checks it again.
 type JSON struct{}
 
 // childKeys are the two spellings that the decoder takes. A key that is written with escapes is weighed and never cut.
@@ -22,8 +22,6 @@ func ValidateJSON(body []byte) error {
 	}
 	return nil
 }
-
-func (JSON) validate(request []byte) error { return ValidateJSON(request) }
 
 // skipSeparators returns b from its next value, key or closing bracket.
 func skipSeparators(b []byte) []byte {
@@ -63,61 +61,95 @@ func skipValue(b []byte) (rest []byte, entries int) {
 	return b, 0
 }
 
-// members visits an object's members. list is the value of a member that holds the next level, and else nil.
-func members(object []byte, at level, visit func(member, list []byte, entries int) error) error {
-	b := skipSeparators(object)
-	if b[0] != '{' {
-		if b[0] == 'n' {
-			return nil
-		}
-		return errors.New("the body is not OTLP in JSON: an object is expected")
+// member returns the text from the value of the member that b starts with, and whether that is the list of the next level.
+func member(b []byte, at level) (value []byte, isList bool) {
+	afterKey, _ := skipValue(b)
+	key, value := b[:len(b)-len(afterKey)], skipSeparators(afterKey)
+	return value, value[0] == '[' && (string(key) == childKeys[at][0] || string(key) == childKeys[at][1])
+}
+
+func (JSON) measure(request []byte, limits Limits) (tally, error) {
+	if err := ValidateJSON(request); err != nil {
+		return tally{}, err
 	}
+	_, t, err := measureJSON(skipSeparators(request), requestLevel, limits)
+	return t, err
+}
+
+// measureJSON measures the value that b starts with.
+func measureJSON(b []byte, at level, limits Limits) (rest []byte, t tally, err error) {
+	if b[0] != '{' && b[0] != 'n' {
+		return nil, t, errors.New("the body is not OTLP in JSON: an object is expected")
+	}
+	if at == spanLevel || b[0] == 'n' {
+		rest, entries := skipValue(b)
+		return rest, t.under(size{len(b) - len(rest), entries}), nil
+	}
+	var own size
 	for b = skipSeparators(b[1:]); b[0] != '}'; b = skipSeparators(b) {
-		afterKey, _ := skipValue(b)
-		key, value := b[:len(b)-len(afterKey)], skipSeparators(afterKey)
-		rest, entries := skipValue(value)
-		if value[0] != '[' || string(key) != childKeys[at][0] && string(key) != childKeys[at][1] {
-			value = nil
+		value, isList := member(b, at)
+		if !isList {
+			rest, entries := skipValue(value)
+			own, b = own.plus(size{len(b) - len(rest), entries}), rest
+			continue
 		}
-		if err := visit(b[:len(b)-len(rest)], value, entries); err != nil {
-			return err
+		for b = skipSeparators(value[1:]); b[0] != ']'; b = skipSeparators(b) {
+			var child tally
+			if b, child, err = measureJSON(b, at+1, limits); err == nil {
+				err = t.add(child, limits)
+			}
+			if err != nil {
+				return nil, t, err
+			}
 		}
-		b = rest
+		b = b[1:]
 	}
-	return nil
+	return b[1:], t.under(own), nil
 }
 
-func (JSON) spanEntries(span []byte) (int, error) {
-	_, entries := skipValue(span)
-	return entries, nil
-}
-
-func (JSON) ownFields(message []byte, at level, visit func([]byte, int) error) error {
-	return members(message, at, func(member, list []byte, entries int) error {
-		if list != nil {
-			return nil
+// own ends each member with a comma.
+func (JSON) own(message []byte, at level) (fields []byte, own size) {
+	if at == spanLevel {
+		_, entries := skipValue(message)
+		return message, size{len(message), entries}
+	}
+	for b := firstMember(message); b[0] != '}'; {
+		value, isList := member(b, at)
+		rest, entries := skipValue(value)
+		if text := b[:len(b)-len(rest)]; !isList {
+			fields, own = append(append(fields, text...), ','), own.plus(size{len(text), entries})
 		}
-		return visit(member, entries)
-	})
+		b = skipSeparators(rest)
+	}
+	return fields, own
+}
+
+// firstMember takes null for an empty object, as the decoder does.
+func firstMember(object []byte) []byte {
+	if object = skipSeparators(object); object[0] == 'n' {
+		return []byte("}")
+	}
+	return skipSeparators(object[1:])
 }
 
 func (JSON) children(message []byte, at level, visit func([]byte) error) error {
-	return members(message, at, func(_, list []byte, _ int) error {
-		if list == nil {
-			return nil
+	for b := firstMember(message); b[0] != '}'; b = skipSeparators(b) {
+		value, isList := member(b, at)
+		if !isList {
+			b, _ = skipValue(value)
+			continue
 		}
-		for b := skipSeparators(list[1:]); b[0] != ']'; {
+		for b = skipSeparators(value[1:]); b[0] != ']'; {
 			rest, _ := skipValue(b)
 			if err := visit(b[:len(b)-len(rest)]); err != nil {
 				return err
 			}
 			b = skipSeparators(rest)
 		}
-		return nil
-	})
+		b = b[1:]
+	}
+	return nil
 }
-
-func (JSON) appendField(own, field []byte) []byte { return append(append(own, field...), ',') }
 
 func (f JSON) appendPart(dst []byte, p *part, at level) []byte {
 	if at == spanLevel {

@@ -64,7 +64,7 @@ var (
 		arrayValue:    {1: {anyValue, 1}},
 		keyValueList:  {1: {keyValue, 1}},
 	}
-	levelKinds = [spanLevel]kind{exportRequest, resourceSpans, scopeSpans}
+	levelKinds = [...]kind{exportRequest, resourceSpans, scopeSpans, span}
 	childField = [spanLevel]protowire.Number{1, 2, 2}
 )
 
@@ -94,9 +94,11 @@ func countEntries(b []byte, of kind, depth int) (entries int, err error) {
 	for len(b) > 0 && entries <= maxSpanEntries {
 		var number protowire.Number
 		var start, end int
-		// Most fields have a tag and a length of one byte each.
+		// Most fields have a tag of one byte and a length of one or two.
 		if len(b) > 1 && b[0]&0x87 == byte(protowire.BytesType) && b[1] < 0x80 {
 			number, start, end = protowire.Number(b[0]>>3), 2, 2+int(b[1])
+		} else if len(b) > 2 && b[0]&0x87 == byte(protowire.BytesType) && b[2] < 0x80 {
+			number, start, end = protowire.Number(b[0]>>3), 3, 3+int(b[1]&0x7f)+int(b[2])<<7
 		} else {
 			number, start, end = nextField(b)
 		}
@@ -112,7 +114,7 @@ func countEntries(b []byte, of kind, depth int) (entries int, err error) {
 			f = field{scopeSpans, 1}
 		}
 		entries += int(f.entries)
-		if f.kind <= opaque || f.kind == keyValue && isShortText(content) {
+		if f.kind <= opaque || f.kind == keyValue && isScalarPair(content) {
 			continue
 		}
 		inner, err := countEntries(content, f.kind, depth+1)
@@ -124,46 +126,85 @@ func countEntries(b []byte, of kind, depth int) (entries int, err error) {
 	return entries, nil
 }
 
-// isShortText recognizes the commonest KeyValue, a key and a string of under 128 bytes together, and so spares two calls.
-func isShortText(b []byte) bool {
-	const firstField, secondField = 0x0a, 0x12
-	if len(b) < 6 || len(b) >= 0x80 || b[0] != firstField {
+// isScalarPair recognizes the commonest KeyValue, a short key and then a string or a small number, and so spares two calls.
+func isScalarPair(b []byte) bool {
+	const key, value, text = 0x0a, 0x12, 0x0a // tags
+	if len(b) < 2 || b[0] != key || b[1] >= 0x80 {
 		return false
 	}
-	value := b[min(2+int(b[1]), len(b)):]
-	return len(value) >= 4 && value[0] == secondField && int(value[1]) == len(value)-2 && value[2] == firstField && int(value[3]) == len(value)-4
+	b, ok := onlyField(b[min(2+int(b[1]), len(b)):], value)
+	if !ok {
+		return false
+	}
+	if len(b) < 4 { // too short for a list with an entry
+		return true
+	}
+	_, ok = onlyField(b, text)
+	return ok
 }
 
-func (Proto) validate([]byte) error { return nil } // walking does
+// onlyField returns the content of b if that is one field with the given tag, of under 16 KiB.
+func onlyField(b []byte, tag byte) ([]byte, bool) {
+	switch {
+	case len(b) < 3 || b[0] != tag:
+		return nil, false
+	case b[1] < 0x80:
+		return b[2:], int(b[1]) == len(b)-2
+	}
+	return b[3:], b[2] < 0x80 && int(b[1]&0x7f)|int(b[2])<<7 == len(b)-3
+}
 
-func (Proto) spanEntries(message []byte) (int, error) { return countEntries(message, span, 0) }
+func (Proto) measure(request []byte, limits Limits) (tally, error) {
+	return measureProto(request, requestLevel, limits)
+}
 
-func (Proto) ownFields(b []byte, at level, visit func([]byte, int) error) error {
-	for len(b) > 0 {
-		number, _, end := nextField(b)
+func measureProto(b []byte, at level, limits Limits) (t tally, err error) {
+	if at == spanLevel {
+		entries, err := countEntries(b, span, 0)
+		return t.under(size{len(b), entries}), err
+	}
+	var own size
+	for len(b) > 0 && own.entries <= maxSpanEntries {
+		number, start, end := nextField(b)
 		if end < 0 {
-			return errNotProto
+			return t, errNotProto
 		}
-		if number != childField[at] {
-			entries, err := countEntries(b[:end], levelKinds[at], 0)
-			if err != nil {
-				return err
+		if number == childField[at] {
+			var child tally
+			if child, err = measureProto(b[start:end], at+1, limits); err == nil {
+				err = t.add(child, limits)
 			}
-			if err := visit(b[:end], entries); err != nil {
-				return err
-			}
+		} else {
+			var entries int
+			entries, err = countEntries(b[:end], levelKinds[at], 0)
+			own = own.plus(size{end, entries})
+		}
+		if err != nil {
+			return t, err
 		}
 		b = b[end:]
 	}
-	return nil
+	return t.under(own), nil
+}
+
+func (Proto) own(b []byte, at level) ([]byte, size) {
+	fields := b
+	if at < spanLevel {
+		for fields = nil; len(b) > 0; {
+			number, _, end := nextField(b)
+			if number != childField[at] {
+				fields = append(fields, b[:end]...)
+			}
+			b = b[end:]
+		}
+	}
+	entries, _ := countEntries(fields, levelKinds[at], 0) // measure has reported any error
+	return fields, size{len(fields), entries}
 }
 
 func (Proto) children(b []byte, at level, visit func([]byte) error) error {
 	for len(b) > 0 {
 		number, start, end := nextField(b)
-		if end < 0 {
-			return errNotProto
-		}
 		if number == childField[at] {
 			if err := visit(b[start:end]); err != nil {
 				return err
@@ -173,8 +214,6 @@ func (Proto) children(b []byte, at level, visit func([]byte) error) error {
 	}
 	return nil
 }
-
-func (Proto) appendField(own, field []byte) []byte { return append(own, field...) }
 
 func (f Proto) appendPart(dst []byte, p *part, at level) []byte {
 	dst = append(dst, p.own...)
