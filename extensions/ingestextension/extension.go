@@ -61,7 +61,7 @@ func NewFactory() extension.Factory {
 	return extension.NewFactory(metadata.Type, func() component.Config { return &Config{} }, create, metadata.ExtensionStability)
 }
 
-func create(_ context.Context, set extension.Settings, cfg component.Config) (extension.Extension, error) {
+func create(ctx context.Context, set extension.Settings, cfg component.Config) (extension.Extension, error) {
 	config := cfg.(*Config)
 	telemetry, err := metadata.NewTelemetryBuilder(set.TelemetrySettings)
 	if err != nil {
@@ -73,6 +73,10 @@ func create(_ context.Context, set extension.Settings, cfg component.Config) (ex
 	}
 	for _, pair := range config.KeyPairs {
 		e.secrets.AddPair(pair.PublicKey, string(pair.SecretKey))
+	}
+	// Without a zero to start from, rate() would miss the first refusals.
+	for _, r := range []refusal{tooLarge, malformed, busy} {
+		e.count(ctx, r, 0)
 	}
 	return e, nil
 }

@@ -52,7 +52,7 @@ func (e *ingest) refuse(ctx context.Context, sender string, cause error) (refusa
 	case errors.Is(cause, admission.ErrBusy), errors.Is(cause, errEvicted), errors.Is(cause, errInterrupted):
 		r = busy
 	}
-	e.telemetry.LlmIngestRefusedRequests.Add(ctx, 1, metric.WithAttributes(attribute.String("reason", r.reason)))
+	e.count(ctx, r, 1)
 	answer := status.Newf(r.grpc, "%v. %s", cause, r.advice)
 
 	e.mu.Lock()
@@ -62,4 +62,8 @@ func (e *ingest) refuse(ctx context.Context, sender string, cause error) (refusa
 		e.logger.Warn("Refused an export: "+answer.Message(), zap.String("reason", r.reason), zap.String("sender", sender))
 	}
 	return r, answer
+}
+
+func (e *ingest) count(ctx context.Context, r refusal, n int64) {
+	e.telemetry.LlmIngestRefusedRequests.Add(ctx, n, metric.WithAttributes(attribute.String("reason", r.reason)))
 }
