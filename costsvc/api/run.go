@@ -19,7 +19,7 @@ type Run struct {
 	Next     string    `json:"next,omitempty"`
 }
 
-// Run returns a trace or session. docs/explorer-api.md lists the parameters.
+// Run returns a trace or session. docs/api.md#the-explorers-routes lists the parameters.
 func (c *Client) Run(ctx context.Context, query url.Values) (*Run, error) {
 	return call[Run](ctx, c, http.MethodGet, costapi.RunRoute, query)
 }
