@@ -36,6 +36,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/internal/config/**", "${base-path}/internal/litellm/**", "!$test"]
           deny:
+            - {pkg: github.com/gputoll/gputoll/receivers, desc: components are wired in cmd/gputoll/internal/app}
             - {pkg: github.com/gputoll/gputoll/processors, desc: components are wired in cmd/gputoll/internal/app}
             - {pkg: github.com/gputoll/gputoll/exporters, desc: components are wired in cmd/gputoll/internal/app}
             - {pkg: github.com/gputoll/gputoll/extensions, desc: components are wired in cmd/gputoll/internal/app}
@@ -43,6 +44,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/internal/**", "!${base-path}/internal/config/**", "!${base-path}/internal/litellm/**", "!${base-path}/internal/testutil/**", "!$test"]
           deny:
+            - {pkg: github.com/gputoll/gputoll/receivers, desc: internal is below components and costsvc}
             - {pkg: github.com/gputoll/gputoll/processors, desc: internal is below components and costsvc}
             - {pkg: github.com/gputoll/gputoll/exporters, desc: internal is below components and costsvc}
             - {pkg: github.com/gputoll/gputoll/extensions, desc: internal is below components and costsvc}
@@ -50,7 +52,7 @@ linters:
         # llm_cost prices spans by the rules that price the ledger.
         components:
           list-mode: lax
-          files: ["${base-path}/processors/**", "${base-path}/exporters/**", "${base-path}/extensions/**", "!$test"]
+          files: ["${base-path}/receivers/**", "${base-path}/processors/**", "${base-path}/exporters/**", "${base-path}/extensions/**", "!$test"]
           allow:
             - github.com/gputoll/gputoll/costsvc/pricing$
           deny:
@@ -60,6 +62,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/costsvc/**", "!$test"]
           deny:
+            - {pkg: github.com/gputoll/gputoll/receivers, desc: what both need belongs in internal/model}
             - {pkg: github.com/gputoll/gputoll/processors, desc: what both need belongs in internal/model}
             - {pkg: github.com/gputoll/gputoll/exporters, desc: what both need belongs in internal/model}
             - {pkg: github.com/gputoll/gputoll/extensions, desc: what both need belongs in internal/model}

@@ -41,7 +41,7 @@ DIST_ARCHES ?= amd64 arm64
 DIST_FLAGS ?= -trimpath
 # Only what git tracks is packed, so that no local secret is.
 DIST_FILES = LICENSE README.md docs examples dashboards/grafana dashboards/prometheus/rules.yaml deploy/helm \
-	'processors/*.md' 'exporters/*.md' 'extensions/*.md'
+	'receivers/*.md' 'processors/*.md' 'exporters/*.md' 'extensions/*.md'
 DIST_NAME = gputoll_$(VERSION)_linux
 DIST_ARCHIVES = $(DIST_ARCHES:%=$(DIST_NAME)_%.tar.gz)
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct)

@@ -8,6 +8,8 @@ dist:
 
 receivers:
   - gomod: go.opentelemetry.io/collector/receiver/otlpreceiver v0.165.0
+  - gomod: github.com/gputoll/gputoll v0.0.0
+    import: github.com/gputoll/gputoll/receivers/kafkareceiver
 
 processors:
   - gomod: go.opentelemetry.io/collector/processor/memorylimiterprocessor v0.165.0
@@ -25,6 +27,8 @@ processors:
     import: github.com/gputoll/gputoll/processors/samplingprocessor
   - gomod: github.com/gputoll/gputoll v0.0.0
     import: github.com/gputoll/gputoll/processors/costprocessor
+  - gomod: github.com/gputoll/gputoll v0.0.0
+    import: github.com/gputoll/gputoll/processors/checkpointprocessor
 
 exporters:
   - gomod: go.opentelemetry.io/collector/exporter/debugexporter v0.165.0
@@ -36,6 +40,8 @@ exporters:
     import: github.com/gputoll/gputoll/exporters/usageexporter
   - gomod: github.com/gputoll/gputoll v0.0.0
     import: github.com/gputoll/gputoll/exporters/forwardexporter
+  - gomod: github.com/gputoll/gputoll v0.0.0
+    import: github.com/gputoll/gputoll/exporters/kafkaexporter
 
 extensions:
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage v0.165.0

@@ -18,6 +18,7 @@ import (
 	langfuseexporter "github.com/gputoll/gputoll/exporters/langfuseexporter"
 	usageexporter "github.com/gputoll/gputoll/exporters/usageexporter"
 	forwardexporter "github.com/gputoll/gputoll/exporters/forwardexporter"
+	kafkaexporter "github.com/gputoll/gputoll/exporters/kafkaexporter"
 	filestorage "github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage"
 	bearertokenauthextension "github.com/open-telemetry/opentelemetry-collector-contrib/extension/bearertokenauthextension"
 	basicauthextension "github.com/open-telemetry/opentelemetry-collector-contrib/extension/basicauthextension"
@@ -34,7 +35,9 @@ import (
 	correlateprocessor "github.com/gputoll/gputoll/processors/correlateprocessor"
 	samplingprocessor "github.com/gputoll/gputoll/processors/samplingprocessor"
 	costprocessor "github.com/gputoll/gputoll/processors/costprocessor"
+	checkpointprocessor "github.com/gputoll/gputoll/processors/checkpointprocessor"
 	otlpreceiver "go.opentelemetry.io/collector/receiver/otlpreceiver"
+	kafkareceiver "github.com/gputoll/gputoll/receivers/kafkareceiver"
 )
 
 type aliasProvider interface{ DeprecatedAlias() component.Type }
@@ -81,12 +84,14 @@ func components() (otelcol.Factories, error) {
 
 	factories.Receivers, err = otelcol.MakeFactoryMap[receiver.Factory](
 		otlpreceiver.NewFactory(),
+		kafkareceiver.NewFactory(),
 	)
 	if err != nil {
 		return otelcol.Factories{}, err
 	}
 	factories.ReceiverModules = makeModulesMap(factories.Receivers, map[component.Type]string{
 		otlpreceiver.NewFactory().Type(): "go.opentelemetry.io/collector/receiver/otlpreceiver v0.165.0",
+		kafkareceiver.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
 	})
 
 	factories.Exporters, err = otelcol.MakeFactoryMap[exporter.Factory](
@@ -96,6 +101,7 @@ func components() (otelcol.Factories, error) {
 		langfuseexporter.NewFactory(),
 		usageexporter.NewFactory(),
 		forwardexporter.NewFactory(),
+		kafkaexporter.NewFactory(),
 	)
 	if err != nil {
 		return otelcol.Factories{}, err
@@ -107,6 +113,7 @@ func components() (otelcol.Factories, error) {
 		langfuseexporter.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
 		usageexporter.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
 		forwardexporter.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
+		kafkaexporter.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
 	})
 
 	factories.Processors, err = otelcol.MakeFactoryMap[processor.Factory](
@@ -119,6 +126,7 @@ func components() (otelcol.Factories, error) {
 		correlateprocessor.NewFactory(),
 		samplingprocessor.NewFactory(),
 		costprocessor.NewFactory(),
+		checkpointprocessor.NewFactory(),
 	)
 	if err != nil {
 		return otelcol.Factories{}, err
@@ -133,6 +141,7 @@ func components() (otelcol.Factories, error) {
 		correlateprocessor.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
 		samplingprocessor.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
 		costprocessor.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
+		checkpointprocessor.NewFactory().Type(): "github.com/gputoll/gputoll v0.0.0",
 	})
 
 	factories.Connectors, err = otelcol.MakeFactoryMap[connector.Factory](

@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 
 	"github.com/gputoll/gputoll/exporters/forwardexporter/internal/metadata"
+	"github.com/gputoll/gputoll/exporters/internal/edgequeue"
 )
 
 // Config is the configuration of llm_forward.
@@ -39,22 +40,12 @@ func newDefaultConfig() component.Config {
 
 // Validate implements confmap.Validator.
 func (c *Config) Validate() error {
-	u, err := url.Parse(c.HTTP.Endpoint)
-	switch queue := c.Queue.Get(); {
-	case err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "":
+	if u, err := url.Parse(c.HTTP.Endpoint); err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
 		return errors.New("endpoint must be an OTLP/HTTP address, starting with http:// or https://")
-	case queue == nil || queue.StorageID == nil:
-		return errors.New("sending_queue.storage must be set")
-	case queue.BlockOnOverflow:
-		return errors.New("sending_queue.block_on_overflow would let a full trace queue stop the metering")
-	case queue.NumConsumers != 1:
-		return errors.New("sending_queue.num_consumers must be 1, because the trace collector relies on the order")
-	case !c.Retry.Enabled || c.Retry.MaxElapsedTime != 0:
-		return errors.New("retry_on_failure must be enabled, without a max_elapsed_time: sending_queue.queue_size is the limit")
-	case c.MinFreeBytes < 0:
-		return errors.New("min_free_bytes must not be negative")
-	case c.MinFreeBytes > 0 && c.Directory == "":
-		return errors.New("min_free_bytes needs the directory of the queue's storage")
 	}
-	return nil
+	return c.queueSettings().Validate()
+}
+
+func (c *Config) queueSettings() edgequeue.Settings {
+	return edgequeue.Settings{Queue: c.Queue, Retry: c.Retry, MinFreeBytes: c.MinFreeBytes, Directory: c.Directory}
 }

@@ -28,6 +28,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/gputoll/gputoll/exporters/forwardexporter/internal/metadata"
+	"github.com/gputoll/gputoll/exporters/internal/edgequeue"
 	"github.com/gputoll/gputoll/extensions/edgesextension"
 	"github.com/gputoll/gputoll/extensions/storageextension"
 	"github.com/gputoll/gputoll/internal/testutil/spantest"
@@ -151,13 +152,13 @@ func (r *rig) expect(ids ...uint64) {
 	require.Equal(r.t, want, got)
 }
 
-func (r *rig) dropped() map[reason]int64 {
+func (r *rig) dropped() map[edgequeue.Reason]int64 {
 	metric, err := r.telemetry.GetMetric("otelcol_llm_forward_dropped_spans")
 	require.NoError(r.t, err)
-	counts := make(map[reason]int64)
+	counts := make(map[edgequeue.Reason]int64)
 	for _, point := range metric.Data.(metricdata.Sum[int64]).DataPoints {
 		if why, _ := point.Attributes.Value("reason"); point.Value > 0 {
-			counts[reason(why.AsString())] = point.Value
+			counts[edgequeue.Reason(why.AsString())] = point.Value
 		}
 	}
 	return counts
@@ -193,7 +194,7 @@ func TestOnlyASpanThatIsTooLargeAloneIsDropped(t *testing.T) {
 	r.start()
 	r.send(span(1, 600), span(2, 600), span(3, 2000), span(4, 600), span(5, 600))
 	r.expect(1, 2, 4, 5)
-	assert.Equal(t, map[reason]int64{reasonRejected: 1}, r.dropped())
+	assert.Equal(t, map[edgequeue.Reason]int64{reasonRejected: 1}, r.dropped())
 }
 
 func TestALargeBatchIsCutSoThatWhatFitsIsQueued(t *testing.T) {
@@ -202,7 +203,7 @@ func TestALargeBatchIsCutSoThatWhatFitsIsQueued(t *testing.T) {
 	r.refusal.Store(http.StatusServiceUnavailable)
 	r.start()
 	r.send(span(1, 3<<19), span(2, 3<<19), span(3, 3<<19))
-	assert.Equal(t, map[reason]int64{reasonQueueFull: 1}, r.dropped())
+	assert.Equal(t, map[edgequeue.Reason]int64{edgequeue.ReasonQueueFull: 1}, r.dropped())
 	r.refusal.Store(0)
 	r.expect(1, 2)
 }
@@ -212,7 +213,7 @@ func TestALowDiskIsLeftToMetering(t *testing.T) {
 	r.config.Directory, r.config.MinFreeBytes = t.TempDir(), math.MaxInt64
 	r.start()
 	r.send(span(1, 10))
-	assert.Equal(t, map[reason]int64{reasonDiskLow: 1}, r.dropped())
+	assert.Equal(t, map[edgequeue.Reason]int64{edgequeue.ReasonDiskLow: 1}, r.dropped())
 }
 
 func TestSpansFlowAgainAfterALongFullDisk(t *testing.T) {
@@ -222,23 +223,12 @@ func TestSpansFlowAgainAfterALongFullDisk(t *testing.T) {
 	r.start()
 	r.send(span(1, 600_000))
 	r.send(span(2, 600_000))
-	assert.Equal(t, map[reason]int64{reasonNotQueued: 1, reasonQueueFull: 1}, r.dropped())
+	assert.Equal(t, map[edgequeue.Reason]int64{edgequeue.ReasonNotQueued: 1, edgequeue.ReasonQueueFull: 1}, r.dropped())
 	r.disk.full.Store(false)
 	// The second heartbeat leaves after the queue has let go of the first.
 	r.await(func() bool { return len(r.progress) >= 2 })
 	r.send(span(3, 600_000))
 	r.expect(3)
-}
-
-func TestAQueuedBatchKeepsItsTime(t *testing.T) {
-	item, err := queueEncoding{}.Marshal(t.Context(), &batch{first: 7, last: 7, spans: 1, body: []byte("a")})
-	require.NoError(t, err)
-	assert.Equal(t, "\x01\x05\x07\x07\x01\x01a", string(item), "the stored format")
-	_, read, err := queueEncoding{}.Unmarshal(item)
-	require.NoError(t, err)
-	merged, err := read.MergeSplit(t.Context(), 0, validConfig().Queue.Get().Sizer, &batch{first: 9, last: 9, spans: 2, body: []byte("b")})
-	require.NoError(t, err)
-	assert.Equal(t, &batch{first: 7, last: 9, spans: 3, body: []byte("ab")}, merged[0])
 }
 
 func TestSettingsThatWouldBreakAPromiseAreRefused(t *testing.T) {

@@ -3,28 +3,29 @@ package forwardexporter
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/exporter/exporterhelper/xexporterhelper"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
+	"github.com/gputoll/gputoll/exporters/forwardexporter/internal/metadata"
+	"github.com/gputoll/gputoll/exporters/internal/edgequeue"
 	"github.com/gputoll/gputoll/extensions/edgesextension"
-	"github.com/gputoll/gputoll/internal/transport/stopping"
 )
 
 const (
 	tracesPath = "/v1/traces"
 	protobuf   = "application/x-protobuf"
+
+	reasonRejected edgequeue.Reason = "rejected"
 )
 
 // errRejected is an answer that may be about the body. The stock receiver answers 400 to one that is too large.
@@ -32,24 +33,19 @@ var errRejected = errors.New("the request was rejected")
 
 // sender empties the queue.
 type sender struct {
-	config   *Config
-	settings component.TelemetrySettings
-	name     string
-	drops    drops
-	client   *http.Client
-	cutoff   *stopping.Cutoff
-	// failing is set while a batch is being retried.
-	failing atomic.Bool
+	config    *Config
+	settings  component.TelemetrySettings
+	name      string
+	telemetry *metadata.TelemetryBuilder
+	client    *http.Client
 }
 
-// edgeName is new for each run, because two edges under one name would hide the slower one.
-func edgeName() string {
-	host, _ := os.Hostname() // it only helps a reader of the log
-	return host + "/" + rand.Text()[:8]
+func (s *sender) dropped(ctx context.Context, why edgequeue.Reason, spans int) {
+	s.telemetry.LlmForwardDroppedSpans.Add(ctx, int64(spans), metric.WithAttributes(attribute.String("reason", string(why))))
 }
 
 func (s *sender) start(ctx context.Context, host component.Host) (err error) {
-	s.drops.open(ctx)
+	s.dropped(ctx, reasonRejected, 0)
 	if s.client, err = s.config.HTTP.ToClient(ctx, host.GetExtensions(), s.settings); err == nil {
 		s.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	}
@@ -64,36 +60,32 @@ func (s *sender) shutdown(context.Context) error {
 }
 
 // send has every refusal retried: a wrong token, address or certificate can be put right.
-func (s *sender) send(ctx context.Context, request xexporterhelper.Request) error {
-	ctx, release := s.cutoff.Bind(ctx)
-	defer release()
-	b := request.(*batch)
-	err := s.post(ctx, b, b.body)
+func (s *sender) send(ctx context.Context, b *edgequeue.Batch) error {
+	err := s.post(ctx, b, b.Body)
 	if errors.Is(err, errRejected) {
 		// A host that rejects an empty request too is itself at fault.
 		if probeErr := s.post(ctx, b, nil); probeErr == nil {
-			err = s.salvage(ctx, b, b.body, err)
+			err = s.salvage(ctx, b, b.Body, err)
 		}
 	}
-	s.failing.Store(err != nil)
 	return err
 }
 
 // salvage halves a rejected part of b until the spans to blame are alone, and drops those.
 // After an error the whole batch comes again, and llm_correlate ignores what it has seen.
-func (s *sender) salvage(ctx context.Context, b *batch, body []byte, rejection error) error {
+func (s *sender) salvage(ctx context.Context, b *edgequeue.Batch, body []byte, rejection error) error {
 	td, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(body)
-	spans := int(b.spans)
+	spans := int(b.Spans)
 	if err == nil {
 		spans = td.SpanCount()
 	}
 	if err != nil || spans <= 1 {
 		s.settings.Logger.Warn("Dropped spans that cannot be delivered", zap.Int("spans", spans), zap.Int("bytes", len(body)), zap.Error(rejection))
-		s.drops.count(ctx, reasonRejected, spans)
+		s.dropped(ctx, reasonRejected, spans)
 		return nil //nolint:nilerr // what does not decode never will
 	}
-	for _, half := range halves(td) {
-		if body, err = proto.MarshalTraces(half); err == nil {
+	for _, half := range edgequeue.Halves(td) {
+		if body, err = new(ptrace.ProtoMarshaler).MarshalTraces(half); err == nil {
 			err = s.post(ctx, b, body)
 		}
 		if errors.Is(err, errRejected) {
@@ -107,13 +99,13 @@ func (s *sender) salvage(ctx context.Context, b *batch, body []byte, rejection e
 }
 
 // post sends all or part of b.
-func (s *sender) post(ctx context.Context, b *batch, body []byte) error {
+func (s *sender) post(ctx context.Context, b *edgequeue.Batch, body []byte) error {
 	url := strings.TrimSuffix(strings.TrimSuffix(s.config.HTTP.Endpoint, "/"), tracesPath) + tracesPath
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
-	progress := edgesextension.Progress{Edge: s.name, First: time.Unix(0, b.first), Last: time.Unix(0, b.last), Sent: time.Now()}
+	progress := edgesextension.Progress{Edge: s.name, First: time.Unix(0, b.First), Last: time.Unix(0, b.Last), Sent: time.Now()}
 	request.Header.Set(edgesextension.Header, progress.String())
 	request.Header.Set("Content-Type", protobuf)
 	if s.config.Token != "" {

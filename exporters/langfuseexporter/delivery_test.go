@@ -22,6 +22,7 @@ import (
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 	"go.opentelemetry.io/collector/extension/extensiontest"
 
+	"github.com/gputoll/gputoll/exporters/internal/longvalues"
 	"github.com/gputoll/gputoll/internal/model/attr"
 )
 
@@ -41,7 +42,7 @@ func TestTooLargeCostsNoSpan(t *testing.T) {
 		}
 	}
 	large := rows[41]
-	assert.True(t, strings.HasSuffix(large.Input, cutMark))
+	assert.True(t, strings.HasSuffix(large.Input, longvalues.Mark))
 	assert.Equal(t, "true", large.Metadata["shortened"])
 	assert.Equal(t, "the answer", large.Output)
 	assert.Equal(t, note, attr.Str(large.Attributes, "note"), "content is cut first")

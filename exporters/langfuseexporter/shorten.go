@@ -1,18 +1,10 @@
 package langfuseexporter
 
 import (
-	"cmp"
-	"slices"
-	"strings"
-
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
-)
 
-const (
-	cutMark = "… [shortened by gputoll]"
-	// minKept is the length in bytes below which no value is cut, so that ids and names survive.
-	minKept = 256
+	"github.com/gputoll/gputoll/exporters/internal/longvalues"
 )
 
 // shorten cuts a batch of one span towards target bytes, and reports whether it became smaller.
@@ -28,8 +20,8 @@ func shorten(lone ptrace.Traces, target int) bool {
 
 	content, other := valuesOf(spans[0])
 	message := pcommon.NewValueStr(span.Status().Message())
-	excess := cut(content, before-target)
-	excess = cut(append(other, message), excess)
+	excess := longvalues.Cut(content, before-target)
+	excess = longvalues.Cut(append(other, message), excess)
 	span.Status().SetMessage(message.Str())
 	if excess > 0 {
 		span.SetDroppedEventsCount(span.DroppedEventsCount() + uint32(span.Events().Len()))
@@ -59,28 +51,4 @@ func valuesOf(p placed) (content, other []pcommon.Value) {
 	collect(p.resource.Resource().Attributes(), false)
 	collect(p.scope.Scope().Attributes(), false)
 	return content, other
-}
-
-// cut takes excess bytes off the longest values, and returns how many it could not take.
-func cut(values []pcommon.Value, excess int) int {
-	type long struct {
-		value pcommon.Value
-		text  string
-	}
-	var longs []long
-	for _, value := range values {
-		if text := value.AsString(); len(text) > minKept+len(cutMark) {
-			longs = append(longs, long{value, text})
-		}
-	}
-	slices.SortStableFunc(longs, func(a, b long) int { return cmp.Compare(len(b.text), len(a.text)) })
-	for _, l := range longs {
-		if excess <= 0 {
-			break
-		}
-		keep := max(len(l.text)-excess-len(cutMark), minKept)
-		l.value.SetStr(strings.ToValidUTF8(l.text[:keep], "") + cutMark)
-		excess -= len(l.text) - len(l.value.Str())
-	}
-	return excess
 }

@@ -1,4 +1,4 @@
-package forwardexporter
+package edgequeue
 
 import (
 	"context"
@@ -14,35 +14,37 @@ import (
 
 var proto ptrace.ProtoMarshaler
 
-// batch is the body of an OTLP request. One without spans is a heartbeat, which has no size and so fits a full queue.
-type batch struct {
-	// first and last are when its oldest and newest spans were received, in Unix nanoseconds.
-	first, last int64
-	spans       int64
-	body        []byte
+// Batch is the body of an OTLP request. One without spans is a heartbeat, which has no size and so fits a full queue.
+type Batch struct {
+	// First and Last are when its oldest and newest spans were received, in Unix nanoseconds.
+	First, Last int64
+	Spans       int64
+	Body        []byte
 }
 
 func newBatch(_ context.Context, td ptrace.Traces) (xexporterhelper.Request, error) {
 	body, err := proto.MarshalTraces(td)
 	now := time.Now().UnixNano()
-	return &batch{first: now, last: now, spans: int64(td.SpanCount()), body: body}, err
+	return &Batch{First: now, Last: now, Spans: int64(td.SpanCount()), Body: body}, err
 }
 
-func (b *batch) ItemsCount() int { return int(b.spans) }
+// ItemsCount implements xexporterhelper.Request.
+func (b *Batch) ItemsCount() int { return int(b.Spans) }
 
-func (b *batch) BytesSize() int { return len(b.body) }
+// BytesSize implements xexporterhelper.Request.
+func (b *Batch) BytesSize() int { return len(b.Body) }
 
 // MergeSplit only merges, which for protobuf is appending. Large batches are cut before the queue.
-func (b *batch) MergeSplit(_ context.Context, _ int, _ exporterhelper.RequestSizerType, other xexporterhelper.Request) ([]xexporterhelper.Request, error) {
-	if next, ok := other.(*batch); ok {
-		b.first, b.last = min(b.first, next.first), max(b.last, next.last)
-		b.spans, b.body = b.spans+next.spans, append(b.body, next.body...)
+func (b *Batch) MergeSplit(_ context.Context, _ int, _ exporterhelper.RequestSizerType, other xexporterhelper.Request) ([]xexporterhelper.Request, error) {
+	if next, ok := other.(*Batch); ok {
+		b.First, b.Last = min(b.First, next.First), max(b.Last, next.Last)
+		b.Spans, b.Body = b.Spans+next.Spans, append(b.Body, next.Body...)
 	}
 	return []xexporterhelper.Request{b}, nil
 }
 
-// halves returns copies of the first and the second half of td's spans.
-func halves(td ptrace.Traces) (parts [2]ptrace.Traces) {
+// Halves returns copies of the first and the second half of td's spans.
+func Halves(td ptrace.Traces) (parts [2]ptrace.Traces) {
 	middle := td.SpanCount() / 2
 	for part := range parts {
 		parts[part] = ptrace.NewTraces()
@@ -72,8 +74,8 @@ func (s *storedBatch) Fields(c *wire.Codec) {
 type queueEncoding struct{}
 
 func (queueEncoding) Marshal(_ context.Context, request xexporterhelper.Request) ([]byte, error) {
-	b := request.(*batch)
-	return new(wire.Codec).Append([]byte{storedVersion}, &storedBatch{b.first, b.spans, string(b.body)}), nil
+	b := request.(*Batch)
+	return new(wire.Codec).Append([]byte{storedVersion}, &storedBatch{b.First, b.Spans, string(b.Body)}), nil
 }
 
 func (queueEncoding) Unmarshal(item []byte) (context.Context, xexporterhelper.Request, error) {
@@ -82,5 +84,5 @@ func (queueEncoding) Unmarshal(item []byte) (context.Context, xexporterhelper.Re
 	}
 	var s storedBatch
 	_, err := new(wire.Codec).Next(string(item[1:]), &s)
-	return context.Background(), &batch{first: s.Received, last: s.Received, spans: s.Spans, body: []byte(s.Body)}, err
+	return context.Background(), &Batch{First: s.Received, Last: s.Received, Spans: s.Spans, Body: []byte(s.Body)}, err
 }
