@@ -39,14 +39,15 @@ func composeEnv(t *testing.T) []string {
 	return regexp.MustCompile(`(?m)^\w+=.*`).FindAllString(fileText(t, dir+"/.env"), -1)
 }
 
-func composeConfig(t *testing.T, env []string) (string, error) {
+func composeConfig(t *testing.T, env []string, flags ...string) (string, error) {
 	t.Helper()
-	return runTool(t, env, "docker-compose", "--file", "deploy/compose/compose.yaml", "--env-file", os.DevNull, "config", "--format", "json")
+	args := append([]string{"--file", "deploy/compose/compose.yaml", "--env-file", os.DevNull}, flags...)
+	return runTool(t, env, "docker-compose", append(args, "config", "--format", "json")...)
 }
 
-func composeServices(t *testing.T, env []string) map[string]composeService {
+func composeServices(t *testing.T, env []string, flags ...string) map[string]composeService {
 	t.Helper()
-	text, err := composeConfig(t, env)
+	text, err := composeConfig(t, env, flags...)
 	require.NoError(t, err)
 	var project struct{ Services map[string]composeService }
 	require.NoError(t, json.Unmarshal([]byte(text), &project))
@@ -109,6 +110,21 @@ func TestComposeConfigurationsAreValid(t *testing.T) {
 	}
 	require.NoError(t, xml.Unmarshal([]byte(services["clickhouse"].container(t).files["/etc/clickhouse-server/users.d/grafana.xml"]), &reader))
 	assert.Equal(t, services["grafana"].Environment["CLICKHOUSE_PASSWORD"], services["clickhouse"].Environment[reader.Password.FromEnv])
+}
+
+func TestComposeOnKafkaHasValidCollectors(t *testing.T) {
+	t.Parallel()
+	env := append(composeEnv(t), "LANGFUSE_HOST=http://langfuse:3000", "LANGFUSE_PUBLIC_KEY=pk", "LANGFUSE_SECRET_KEY=sk")
+	services := composeServices(t, env, "--file", "deploy/compose/compose.kafka.yaml")
+	for _, name := range []string{"edge", "trace"} {
+		c := services[name].container(t)
+		c.command = append([]string{"otelcol-gputoll"}, c.command...)
+		c.validate(t)
+	}
+	c := services["gputoll"].container(t)
+	c.command = []string{"gputoll", "--config", "/etc/gputoll/gputoll.yaml"}
+	c.validate(t)
+	assert.Len(t, services["gputoll"].Ports, 1, "OTLP is the edge's")
 }
 
 func TestComposeHealthCheckFollowsTheService(t *testing.T) {

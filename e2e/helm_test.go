@@ -23,6 +23,7 @@ const (
 	langfuseValues   = `config: {langfuse: {host: "http://langfuse:3000"}}`
 	tlsValues        = "tls: {secret: gputoll-tls, ca: {configMap: {name: authorities, key: bundle.pem}}}"
 	monitoringValues = "{serviceMonitor: {enabled: true}, prometheusRule: {enabled: true}, dashboards: {enabled: true}}"
+	kafkaValues      = `{gateways: [eu, us], kafka: {brokers: ["kafka:9093"], sasl: {mechanism: SCRAM-SHA-512, username: gputoll, password: "${env:KAFKA_PASSWORD}"}}}`
 	// tunedValues sets every key that a fleet hands on to its collectors.
 	tunedValues = `
 config:
@@ -54,6 +55,7 @@ var chartValues = map[string][]string{
 	"fleet":              {fleetValues},
 	"fleet with all":     {fleetValues, langfuseValues, tlsValues, monitoringValues, tunedValues},
 	"fleet of gateways":  {fleetValues, langfuseValues, monitoringValues, "{gateways: [eu, us], tls: {secret: gputoll-tls, grpc: true, ca: {secret: {name: authorities, key: bundle.pem}}}}"},
+	"fleet on Kafka":     {fleetValues, langfuseValues, tlsValues, monitoringValues, tunedValues, kafkaValues},
 	"fleet without auth": {fleetValues, langfuseValues, monitoringValues, "config: {auth: {disabled: true}}"},
 }
 
@@ -192,7 +194,7 @@ func TestChartCarriesTheRulesAndEveryDashboard(t *testing.T) {
 		labels, expr := rule["labels"].(map[string]any), rule["expr"].(string)
 		require.NotEmpty(t, labels["namespace"])
 		own := fmt.Sprintf("namespace=%q", labels["namespace"])
-		assert.Equal(t, strings.Count(expr, "gputoll_"), strings.Count(expr, own), expr)
+		assert.Equal(t, strings.Count(expr, "gputoll_")+strings.Count(expr, "otelcol_"), strings.Count(expr, own), expr)
 		assert.Equal(t, shipped[i]["expr"], strings.NewReplacer("{"+own+"}", "", own+", ", "").Replace(expr))
 		assert.Equal(t, shipped[i]["annotations"], rule["annotations"])
 	}

@@ -131,8 +131,13 @@ func TestRestartingTheTraceCollectorUnderLoadLosesNoKeptTrace(t *testing.T) {
 	for _, c := range append(edges, l.tracer) {
 		c.drain(t)
 	}
+	l.assertCallsAreWhole(t, requests)
+}
 
-	spans := l.assertLoadArrived(t, requests)
+// assertCallsAreWhole also checks that each engine span is under its call, and the usage on the call alone.
+func (s *stack) assertCallsAreWhole(t *testing.T, requests uint64) {
+	t.Helper()
+	spans := s.assertLoadArrived(t, requests)
 	for n := uint64(1); n <= requests; n++ {
 		if r, kept := crashRequest(n); kept {
 			call, engine := spans[spantest.SpanID(r.call.ID).String()], spans[spantest.SpanID(r.engine.ID).String()]

@@ -1,9 +1,10 @@
-# An edge collector: it meters, redacts and forwards to one trace collector. Run any number. See docs/collectors.md.
+# An edge collector: it meters, redacts and forwards to one trace collector.
+# Superseded by otelcol-kafka-edge.yaml, which has failover. See docs/collectors.md.
 #   TRACE_TOKEN=... otelcol-gputoll --config examples/otelcol-edge.yaml
 extensions:
   health_check:
     endpoint: ${env:HEALTH:-127.0.0.1:13133}
-  llm_ingest: {} # serves Langfuse's OTLP path; give it tokens and name it under `auth` to listen beyond loopback
+  llm_ingest: {} # limits exports and serves Langfuse's OTLP path; give it tokens and name it under `auth` to listen beyond loopback
   llm_storage:
     directory: ${env:DATA_DIR:-./otelcol-edge-data}/queues
 
@@ -12,10 +13,12 @@ receivers:
     protocols:
       grpc:
         endpoint: ${env:OTLP_GRPC:-127.0.0.1:4317}
-        max_recv_msg_size_mib: 64
+        max_recv_msg_size_mib: 128
+        middlewares: [{id: llm_ingest}]
       http:
         endpoint: ${env:OTLP_HTTP:-127.0.0.1:4318}
-        max_request_body_size: 67108864
+        max_request_body_size: 134217728
+        compression_algorithms: [] # llm_ingest decompresses, within its memory budget
         middlewares: [{id: llm_ingest}]
 
 processors:

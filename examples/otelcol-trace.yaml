@@ -1,4 +1,5 @@
 # The trace collector: it joins, samples and prices what the edges forward. Run one for a gateway and its engines.
+# Superseded by otelcol-kafka-trace.yaml, which has failover.
 # Only edges may send to it, because it neither meters nor redacts. See docs/collectors.md.
 #   TRACE_TOKEN=... otelcol-gputoll --config examples/otelcol-trace.yaml
 extensions:

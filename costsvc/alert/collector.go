@@ -78,6 +78,17 @@ var losses = []loss{
 			"For rejected, raise max_request_body_size on the trace collector.",
 	},
 	{
+		cause: "kafka_dropped", metric: "otelcol_llm_kafka_dropped_spans", by: "reason", severity: Warning,
+		noun: "span", summary: "%s of the last %s did not reach Kafka. Their usage is in the ledger.",
+		fix: "For queue_full, restore the brokers or raise llm_kafka's sending_queue.queue_size. For disk_low, not_queued and damaged, check the edge's disk. " +
+			"For too_large, raise max_message_bytes and the topic's max.message.bytes.",
+	},
+	{
+		cause: "kafka_lost", metric: "otelcol_llm_kafka_lost_records", by: "reason", severity: Warning,
+		noun: "record", summary: "A trace collector could not read %s from Kafka in the last %s. Their usage is in the ledger.",
+		fix: "For expired, raise the topic's retention. For unreadable, find what else writes to the topic.",
+	},
+	{
 		cause: "ledger_set_aside", metric: "gputoll_ledger_set_aside", by: "reason", severity: Critical,
 		noun: "report", summary: "The ledger set aside %s of calls in the last %s, so usage is missing from the bill.",
 		fix: "For impossible_time, set the sender's clock. For past_retention, raise request_retention. Otherwise find the sender of the impossible token counts.",
@@ -116,6 +127,7 @@ func Collectors(name string, source Source, window time.Duration) Check {
 			state.checkLosses(found, page, now, window)
 			state.checkKeys(found, page, now, window)
 			state.checkQueues(found, page, now, window)
+			checkKafka(found, page)
 			state.known = true
 		}
 		return nil

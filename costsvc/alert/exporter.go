@@ -57,6 +57,8 @@ func adviceFor(exporter string) (Severity, string) {
 		return Critical, "Restore the cost service and its disk, or raise queues.usage_bytes. A full queue refuses the senders, which then drop spans."
 	case "langfuse":
 		return Warning, "Restore Langfuse (the log has its answers), lower sampling.baseline or raise queues.langfuse_bytes. From half full, the queue sheds healthy traces."
+	case "llm_kafka":
+		return Warning, "Restore the brokers or correct tls and sasl (the edge's log has their answers), or raise sending_queue.queue_size. A full queue sheds traces; metering goes on."
 	case "llm_forward":
 		return Warning, "Restore the trace collector or correct its token (the edge's log has its answers), or raise sending_queue.queue_size. A full queue sheds traces; metering goes on."
 	case "otlp_http", "otlp_grpc":

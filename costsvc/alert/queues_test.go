@@ -126,6 +126,8 @@ func TestEveryKindOfLossRaisesDataDropped(t *testing.T) {
 		`otelcol_llm_forward_dropped_spans{reason="queue_full"}`:                                    "edge_dropped queue_full",
 		`otelcol_llm_ingest_refused_requests{reason="too_large"}`:                                   "export_too_large",
 		`otelcol_llm_ingest_refused_requests{reason="busy"}`:                                        "receiver_busy",
+		`otelcol_llm_kafka_dropped_spans{reason="too_large"}`:                                       "kafka_dropped too_large",
+		`otelcol_llm_kafka_lost_records{reason="expired"}`:                                          "kafka_lost expired",
 		`otelcol_llm_storage_damaged_records`:                                                       "queue_damaged",
 		`otelcol_llm_correlate_damaged_records`:                                                     "correlator_damaged",
 	} {
@@ -204,5 +206,19 @@ func TestLangfuseBacklog(t *testing.T) {
 		conn.sent <- depth + "2000:3|g|#type:waiting,shard:all"
 		pass(interval)
 		expect(t, engine)
+	})
+}
+
+func TestADomainThatLagsAndACollectorOutsideItsGroupAreBacklogs(t *testing.T) {
+	withRig(t, options{}, func(r *rig) {
+		r.serve("collector", `otelcol_llm_kafka_group_member 1`, `otelcol_llm_kafka_lag{domain="eu"} 300`, `otelcol_llm_kafka_lag{domain="us"} 45`)
+		pass(interval)
+		require.Contains(r.t, r.expect("QueueBacklog kafka eu collector")[0].Summary, "domain eu are 5m behind")
+		r.serve("collector", `otelcol_llm_kafka_group_member 0`)
+		pass(interval)
+		r.expect("QueueBacklog kafka collector")
+		r.serve("collector", `otelcol_llm_kafka_group_member 1`)
+		pass(interval)
+		r.expect()
 	})
 }

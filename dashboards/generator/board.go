@@ -52,7 +52,7 @@ type variable struct {
 
 var (
 	// A collector in a process of its own is a job of its own.
-	jobVariable = variable{name: "job", title: "gputoll job", series: `{__name__=~"gputoll_build_info|otelcol_llm_correlate_held_spans|otelcol_llm_forward_dropped_spans"}`, label: "job"}
+	jobVariable = variable{name: "job", title: "gputoll job", series: `{__name__=~"gputoll_build_info|otelcol_llm_correlate_held_spans|otelcol_llm_forward_dropped_spans|otelcol_llm_kafka_dropped_spans|otelcol_llm_kafka_group_member"}`, label: "job"}
 	// A router may export some of the engines' metrics under the same names.
 	engineVariable = variable{name: "engine_job", title: "Engine job", series: "{" + engineNames(inputTokens) + "}", label: "job"}
 	modelVariable  = variable{name: "model", title: "Model", series: `gputoll_requests_total{job=~"$job"}`, label: "model", all: ".*"}

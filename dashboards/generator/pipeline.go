@@ -4,7 +4,7 @@ const gatewayFilter = `{job=~"$gateway_job"}`
 
 // fromSenders is the rate of a receivers' counter, without the trace collectors, which get the same spans again from the edges.
 func fromSenders(metric string) string {
-	return sum("", "rate("+own(metric)+"[$__rate_interval]) unless on (instance) "+own("otelcol_llm_edges_awaited"))
+	return sum("", "rate("+own(metric)+"[$__rate_interval]) unless on (instance) ("+own("otelcol_llm_edges_awaited")+" or "+own("otelcol_llm_kafka_group_member")+")")
 }
 
 func ago(timestamp string) string { return "time() - max(" + own(timestamp) + " > 0)" }
@@ -97,9 +97,12 @@ var pipeline = board{
 				description: "Spans that llm_correlate holds until their call has finished.",
 				queries:     one("{{instance}}", sum("instance", own("otelcol_llm_correlate_held_spans"))),
 			}, {
-				title: "Slowest edge collector", unit: seconds, empty: "No data: there is no trace collector behind edges",
-				description: "How far the slowest edge is behind. Traces reach Langfuse this much later.",
-				queries:     one("{{instance}}", "max by (instance) ("+own("otelcol_llm_edges_lag")+")"),
+				title: "Lag of traces", unit: seconds, empty: "No data: there is no trace collector behind edges",
+				description: "How far each domain on Kafka, or the slowest edge, is behind. Traces reach Langfuse this much later.",
+				queries: []query{
+					{"{{domain}}", "max by (domain) (" + own("otelcol_llm_kafka_lag") + ")"},
+					{"{{instance}}", "max by (instance) (" + own("otelcol_llm_edges_lag") + ")"},
+				},
 			}, {
 				title: "Free on the ledger's disk", unit: size,
 				description: "Under data_dir, or on ClickHouse. DiskFilling fires when it will last less than 14 days.",
@@ -130,6 +133,7 @@ var pipeline = board{
 					{"Langfuse: {{reason}}", rate("reason", own("otelcol_langfuse_refused_spans"))},
 					{"Shed by llm_correlate", rate("", `otelcol_llm_correlate_spans{job=~"$job", outcome="shed"}`)},
 					{"Edge: {{reason}}", rate("reason", own("otelcol_llm_forward_dropped_spans"))},
+					{"Edge to Kafka: {{reason}}", rate("reason", own("otelcol_llm_kafka_dropped_spans"))},
 					{"Ledger: {{reason}}", rate("reason", own("gputoll_ledger_set_aside_total"))},
 				},
 			},

@@ -106,3 +106,23 @@ tests:
             exp_annotations:
               summary: "gputoll cannot send its alerts to slack[0]."
               description: "Run `gputoll alerts test`. See docs/runbooks/GputollQuiet.md."
+
+  - name: a domain that lags alerts unless gputoll does so itself, and a takeover does not
+    interval: 1m
+    input_series:
+      - {series: 'otelcol_llm_kafka_lag{namespace="prod",domain="eu",instance="a"}', values: 0+60x20}
+      - {series: 'otelcol_llm_kafka_lag{namespace="prod",domain="us",instance="a"}', values: 3x9 25 3x9}
+      - {series: 'otelcol_llm_kafka_group_member{namespace="prod",instance="a"}', values: 1x20}
+      - {series: 'otelcol_llm_kafka_group_member{namespace="prod",instance="b"}', values: 0x20}
+      - {series: 'otelcol_llm_kafka_lag{namespace="test",domain="eu",instance="c"}', values: 0+60x20}
+      - {series: 'gputoll_alert{namespace="test",name="QueueBacklog",queue="kafka",state="firing"}', values: 1x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: GputollTraceLag
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: prod, domain: eu}
+            exp_annotations: &lag
+              summary: "Traces wait in Kafka, or a trace collector is not in its consumer group."
+              description: "Metering goes on. See docs/runbooks/QueueBacklog.md."
+          - exp_labels: {severity: warning, namespace: prod, instance: b}
+            exp_annotations: *lag

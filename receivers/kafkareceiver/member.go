@@ -98,6 +98,7 @@ func (m *member) Shutdown(ctx context.Context) error {
 		rest := make(map[string][]int32)
 		m.eachOwner(func(o *owner) { rest[o.topic] = []int32{0} })
 		m.giveUp(rest, 0)
+		m.group = nil
 	}
 	m.telemetry.Shutdown()
 	return nil

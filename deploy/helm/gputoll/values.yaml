@@ -29,7 +29,8 @@ secretEnv:
   INGEST_TOKEN: {name: gputoll, key: ingest-token}
   READ_TOKEN: {name: gputoll, key: read-token}
   CLOSE_TOKEN: {name: gputoll, key: close-token}
-  TRACE_TOKEN: {name: gputoll, key: trace-token} # from the edges to the trace collector
+  TRACE_TOKEN: {name: gputoll, key: trace-token} # from the edges to the trace collector, without Kafka
+  KAFKA_PASSWORD: {name: gputoll, key: kafka-password}
   LANGFUSE_PUBLIC_KEY: {name: gputoll, key: langfuse-public-key}
   LANGFUSE_SECRET_KEY: {name: gputoll, key: langfuse-secret-key}
   CLICKHOUSE_DSN: {name: gputoll, key: clickhouse-dsn}
@@ -56,9 +57,18 @@ server:
   # Not in a fleet. The queues can take twice their budgets: 20 GiB by default. docs/storage.md says how fast the ledger grows.
   persistence: {size: 50Gi, storageClass: ""}
 
-# In a fleet, each name gets edge collectors and one trace collector, for one gateway and its engines.
+# In a fleet, each name gets edge collectors, for the gateways and engines that can serve each other: a domain.
 # Renaming one leaves its queues behind.
 gateways: [main]
+
+# Your Kafka, between the edges and a group of trace collectors that take over from each other. See docs/collectors.md.
+# Without brokers, each domain has one trace collector and no failover.
+kafka:
+  brokers: [] # host:port
+  topic_prefix: gputoll.spans. # releases that share brokers need their own prefix and group
+  group: gputoll
+  tls: {} # on, and trusts tls.ca. {insecure: true} is plaintext
+  sasl: {} # {mechanism: SCRAM-SHA-512, username: gputoll, password: "${env:KAFKA_PASSWORD}"}
 
 # They meter and redact.
 edge:
@@ -67,15 +77,16 @@ edge:
     requests: {cpu: 250m, memory: 1Gi}
     limits: {memory: 1Gi}
   persistence: {size: 20Gi, storageClass: ""}
-  config: {} # merged over examples/otelcol-edge.yaml, last
+  config: {} # merged over examples/otelcol-kafka-edge.yaml or otelcol-edge.yaml, last
 
 # It joins, samples and sends to Langfuse.
 trace:
+  replicas: 2 # with Kafka, where they need no volume. Each domain takes up to correlate.max_memory_bytes on its owner
   resources:
     requests: {cpu: 500m, memory: 1Gi}
     limits: {memory: 1Gi}
   persistence: {size: 20Gi, storageClass: ""}
-  config: {} # merged over examples/otelcol-trace.yaml, last
+  config: {} # merged over examples/otelcol-kafka-trace.yaml or otelcol-trace.yaml, last
 
 # For every pod. server.pod, edge.pod and trace.pod replace single keys of it.
 pod:

@@ -7,6 +7,14 @@
 {{- if and (eq .Values.mode "small") (gt (int .Values.server.replicas) 1) -}}
 {{- fail "server.replicas must be 1 in mode small, where one process holds the ledger and joins the traces: set mode to fleet" -}}
 {{- end -}}
+{{- if and .Values.kafka.brokers (eq .Values.mode "small") -}}
+{{- fail "kafka.brokers has no use in mode small, where one process does everything: set mode to fleet" -}}
+{{- end -}}
+{{- range list (dig "sasl" "password" "" .Values.kafka) (dig "tls" "key_pem" "" .Values.kafka) | compact -}}
+{{- if not (regexMatch `\$\{(env|file):` (toString .)) -}}
+{{- fail "a password or key under kafka would stand in a ConfigMap: write it as ${env:NAME}, and name its Secret under secretEnv" -}}
+{{- end -}}
+{{- end -}}
 {{- range list "data_dir" "listen" "tls" -}}
 {{- if hasKey $config . -}}
 {{- fail (printf "the chart sets config.%s: remove it" .) -}}

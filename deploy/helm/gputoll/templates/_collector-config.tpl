@@ -2,6 +2,7 @@
 {{- define "gputoll.collectorConfig" -}}
 {{- $root := first . -}}
 {{- $role := (last .).role -}}
+{{- $kafka := (last .).kafka -}}
 {{- $own := get $root.Values $role -}}
 {{- $config := include "gputoll.serverConfig" $root | fromYaml -}}
 {{- $queues := mergeOverwrite (dict "usage_bytes" "4GiB" "langfuse_bytes" "4GiB") ($config.queues | default dict) -}}
@@ -16,23 +17,28 @@
 {{- with dig "resources" "limits" "memory" "" $own -}}
 {{- $_ = set $variables "MEMORY_LIMIT_MIB" (div (mul (include "gputoll.bytes" .) 8) 10485760 | toString) -}}
 {{- end -}}
-{{- $text := $root.Files.Get (printf "files/otelcol-%s.yaml" $role) -}}
+{{- $text := $root.Files.Get (printf "files/otelcol-%s%s.yaml" (ternary "kafka-" "" $kafka) $role) -}}
 {{- range $name, $value := $variables -}}
 {{- $text = regexReplaceAllLiteral (printf `\$\{env:%s(:-[^}]*)?\}` $name) $text $value -}}
 {{- end -}}
 {{- $collector := fromYaml $text -}}
 
-{{- $context := dict "config" $config "values" $root.Values "client" dict "server" dict -}}
+{{- $context := dict "config" $config "values" $root.Values "client" dict "server" dict "domain" (last .).gateway -}}
 {{- with include "gputoll.caFile" $root -}}
 {{- $_ = set $context "client" (dict "ca_file" . "include_system_ca_certs_pool" true) -}}
 {{- end -}}
 {{- if $root.Values.tls.secret -}}
 {{- $_ = set $context "server" (include "gputoll.certificate" $root | fromYaml | merge (dict "reload_interval" "1h")) -}}
 {{- end -}}
+{{- if $kafka -}}
+{{- $client := pick $root.Values.kafka "brokers" "topic_prefix" "sasl" -}}
+{{- $_ = set $client "tls" (mergeOverwrite (dict "insecure" false) (ternary dict $context.client (eq true ($root.Values.kafka.tls.insecure | default false))) $root.Values.kafka.tls) -}}
+{{- $_ = set $context "kafka" $client -}}
+{{- end -}}
 {{- $settings := include (printf "gputoll.%sSettings" $role) $context | fromYaml -}}
 {{- with $settings.Error }}{{ fail . }}{{ end -}}
 {{- $_ = mergeOverwrite $collector $settings -}}
-{{- $_ = set $collector.extensions.llm_storage "fsync" ($queues.fsync | default false) -}}
+{{- with $collector.extensions.llm_storage }}{{ $_ = set . "fsync" ($queues.fsync | default false) }}{{ end -}}
 {{- $_ = set $collector.service.telemetry "logs" (dict "level" ($config.log_level | default "info")) -}}
 
 {{- if not (dig "langfuse" "host" "" $config) -}}
@@ -93,8 +99,14 @@ exporters:
   llm_usage:
     tls: {{ toJson .client }}
     sending_queue: {queue_size: {{ include "gputoll.bytes" $config.queues.usage_bytes }}}
+  {{- if .kafka }}
+  llm_kafka:
+    {{- toYaml .kafka | nindent 4 }}
+    domains: [{{ quote .domain }}]
+  {{- else }}
   llm_forward:
     tls: {{ toJson .client }}
+  {{- end }}
     sending_queue: {queue_size: {{ include "gputoll.bytes" $config.queues.langfuse_bytes }}}
     {{- include "gputoll.sizes" (list $config.queues "min_free_bytes") | indent 4 }}
 {{- end -}}
@@ -102,8 +114,10 @@ exporters:
 {{- define "gputoll.traceSettings" -}}
 {{- $config := .config -}}
 {{- $correlate := $config.correlate | default dict -}}
-{{- with .server }}
-receivers: {otlp: {protocols: {http: {tls: {{ toJson . }}}}}}
+{{- if .kafka }}
+receivers: {llm_kafka: {{ merge (pick .values.kafka "group") .kafka | toJson }}}
+{{- else if .server }}
+receivers: {otlp: {protocols: {http: {tls: {{ toJson .server }}}}}}
 {{- end }}
 processors:
   llm_correlate:
@@ -121,8 +135,11 @@ exporters:
   langfuse:
     {{- pick $config.langfuse "host" "public_key" "secret_key" | toYaml | nindent 4 }}
     tls: {{ toJson .client }}
+    {{- if not .kafka }}
     sending_queue: {queue_size: {{ include "gputoll.bytes" $config.queues.langfuse_bytes }}}
-    {{- include "gputoll.sizes" (list $config.queues "min_free_bytes" "dead_letter_bytes") | indent 4 }}
+    {{- include "gputoll.sizes" (list $config.queues "min_free_bytes") | indent 4 }}
+    {{- end }}
+    {{- include "gputoll.sizes" (list $config.queues "dead_letter_bytes") | indent 4 }}
     projects:
       {{- range $id, $project := include "gputoll.byTeam" (list $config "langfuse") | fromJson }}
       {{- /* The name is that of a queue on disk, so it must never change. The checksum keeps unlike ids apart. */}}

@@ -1,12 +1,19 @@
 {{/* The collectors of a fleet. Without Langfuse there is nothing for a trace collector to do. */}}
 {{- define "gputoll.collectors" -}}
 {{- if eq .Values.mode "fleet" -}}
+{{- $traces := dig "langfuse" "host" "" .Values.config | empty | not -}}
+{{- $kafka := and $traces (not (empty .Values.kafka.brokers)) -}}
 {{- range $gateway := .Values.gateways -}}
-{{- range $role := dig "langfuse" "host" "" $.Values.config | empty | ternary (list "edge") (list "edge" "trace") }}
+{{- range $role := and $traces (not $kafka) | ternary (list "edge" "trace") (list "edge") }}
 - name: {{ include "gputoll.fullname" $ }}-{{ $gateway }}-{{ $role }}
   component: {{ $gateway }}-{{ $role }}
   role: {{ $role }}
+  gateway: {{ quote $gateway }}
+  kafka: {{ $kafka }}
 {{- end -}}
+{{- end -}}
+{{- if $kafka }}
+- {name: {{ include "gputoll.fullname" . }}-trace, component: trace, role: trace, kafka: true}
 {{- end -}}
 {{- end -}}
 {{- end -}}
@@ -38,8 +45,9 @@
   ready: {port: http, path: /readyz, scheme: {{ $scheme }}}
 {{- range include "gputoll.collectors" . | fromYamlArray }}
 - {{ toYaml . | indent 2 | trim }}
-  stateful: true
-  replicas: {{ eq .role "edge" | ternary $.Values.edge.replicas 1 }}
+  {{- $inGroup := and .kafka (eq .role "trace") }}
+  stateful: {{ not $inGroup }}
+  replicas: {{ or $inGroup (eq .role "edge") | ternary (get $.Values .role).replicas 1 }}
   command: [otelcol-gputoll]
   file: otelcol.yaml
   config: {{ include "gputoll.collectorConfig" (list $ .) | toJson }}
@@ -47,7 +55,9 @@
     {{- if eq .role "edge" }}
     - {name: otlp-grpc, port: 4317}
     {{- end }}
+    {{- if not $inGroup }}
     - {name: otlp-http, port: 4318}
+    {{- end }}
     - {name: metrics, port: 8888}
     - {name: health, port: 13133}
   live: &health {port: health, path: /, scheme: HTTP}

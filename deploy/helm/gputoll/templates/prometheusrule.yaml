@@ -20,7 +20,7 @@
 {{- if $.Values.serviceMonitor.enabled }}
 {{- /* Each release watches its own series. */}}
 {{- $own := printf "namespace=%q" $.Release.Namespace }}
-{{- $expr := regexReplaceAll `gputoll_\w+_(seconds|total)` $rule.expr (printf "${0}{%s}" $own) }}
+{{- $expr := regexReplaceAll `gputoll_\w+_(seconds|total)|otelcol_\w+` $rule.expr (printf "${0}{%s}" $own) }}
 {{- $_ = set $rule "expr" (replace "gputoll_alert{" (printf "gputoll_alert{%s, " $own) $expr) }}
 {{- end }}
 {{- end }}
