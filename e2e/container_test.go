@@ -85,5 +85,11 @@ func (c container) flag(name string) string {
 func (c container) validate(t *testing.T) {
 	t.Helper()
 	c = c.unpack(t)
-	mustRunTool(t, c.env, filepath.Join(binDir, c.command[0]), "validate", "--config", c.flag("--config"))
+	args := []string{"validate"}
+	for i, arg := range c.command {
+		if arg == "--config" {
+			args = append(args, c.command[i:i+2]...)
+		}
+	}
+	mustRunTool(t, c.env, filepath.Join(binDir, c.command[0]), args...)
 }

@@ -222,7 +222,7 @@ litellm_redis_daily_spend_update_queue_size 0
 const dashboardsConfig = `
 usd_rate: 1.10
 scrape_interval: 1s
-alerts: {interval: 1s, for: 0s, statsd: %q, alertmanagers: ["http://%s"]}
+alerts: {interval: 1s, for: 0s, statsd: %q, alertmanagers: ["http://%s"], collectors: ["http://%s/metrics"]}
 teams: {team-search: {budget: 100}}
 pools:
   - name: main
@@ -253,7 +253,8 @@ func TestEveryDashboardQueryAndRuleHasData(t *testing.T) {
 	after := recordedScrape(t, "litellm.prom") + madeUpSpendQueues
 	gateway := serve(regexp.MustCompile(`(?m)^(litellm_.*) \S+$`).ReplaceAllString(after, "$1 0"), after)
 	statsd, alertmanager := freeAddresses(t, 1)[0], serveScrape(t, func() string { return "" })
-	s := newStack(t, setup{extra: fmt.Sprintf(dashboardsConfig, statsd, alertmanager, engines[0])})
+	lagging := serveScrape(t, func() string { return "otelcol_llm_kafka_lag{domain=\"eu\"} 600\n" })
+	s := newStack(t, setup{extra: fmt.Sprintf(dashboardsConfig, statsd, alertmanager, lagging, engines[0])})
 
 	// The statement's gauges are worked out at start-up and then once a minute. A restart saves the wait.
 	early := newRequest(1, "team-search", time.Second).traces()

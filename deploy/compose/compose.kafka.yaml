@@ -1,5 +1,5 @@
 # An edge, one broker and two trace collectors in place of `gputoll run`. It shows the layout of docs/collectors.md:
-# on one machine it outlasts a collector, not the machine.
+# on one machine it outlasts a collector, not the machine. Uncomment `collectors` in config/gputoll.yaml, and the job in prometheus.yaml.
 #   docker compose --file compose.yaml --file compose.kafka.yaml up --detach --wait
 x-collector: &collector
   image: gputoll:${VERSION:-dev}
@@ -28,8 +28,6 @@ x-environment: &environment
 services:
   gputoll:
     command: [serve]
-    environment:
-      COLLECTORS: dns+http://collectors:8888/metrics
     ports: !override ["127.0.0.1:4380:4380"]
 
   edge:

@@ -13,3 +13,5 @@ scrape_configs:
   - job_name: gputoll
     authorization: {credentials_file: /run/secrets/read_token}
     static_configs: [{targets: ["gputoll:4380"]}]
+  # With compose.kafka.yaml:
+  # - {job_name: collectors, dns_sd_configs: [{names: [collectors], type: A, port: 8888}]}

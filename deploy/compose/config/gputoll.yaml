@@ -18,4 +18,4 @@ langfuse:
   secret_key: ${env:LANGFUSE_SECRET_KEY}
 alerts:
   alertmanagers: ["http://alertmanager:9093"]
-  collectors: ${env:COLLECTORS:-} # set by compose.kafka.yaml
+  # collectors: ["dns+http://collectors:8888/metrics"] # with compose.kafka.yaml

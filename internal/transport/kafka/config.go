@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"regexp"
 	"strings"
@@ -95,7 +96,7 @@ func (c *ClientConfig) NewClient(ctx context.Context, logger *zap.Logger, more .
 	}
 	return kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(brokers...), kgo.ClientID("gputoll"), kgo.DialTLSConfig(tlsConfig), kgo.SASL(mechanisms...),
-		kgo.WithLogger(warnings{logger.Sugar()}), kgo.DisableClientMetrics(),
+		kgo.WithLogger(warnings{logger.Sugar()}), kgo.WithHooks(warnings{logger.Sugar()}), kgo.DisableClientMetrics(),
 		// A new topic or leader is found within seconds.
 		kgo.MetadataMinAge(time.Second), kgo.MetadataMaxAge(10 * time.Second),
 	}, more...)...)
@@ -108,4 +109,11 @@ func (warnings) Level() kgo.LogLevel { return kgo.LogLevelWarn }
 
 func (w warnings) Log(_ kgo.LogLevel, message string, pairs ...any) {
 	w.logger.Warnw("Kafka: "+message, pairs...)
+}
+
+// OnBrokerConnect implements kgo.HookBrokerConnect. The client is silent about a broker that hangs up, as some do on a wrong password.
+func (w warnings) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	if errors.Is(err, io.EOF) {
+		w.logger.Warnw("Kafka: the broker closed a new connection: check tls and sasl", "host", broker.Host, "port", broker.Port)
+	}
 }
