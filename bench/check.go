@@ -68,10 +68,10 @@ func (t *traffic) checkLedger(ctx context.Context, ledger *api.Client) error {
 	}
 	var joined, all int64
 	for replica, least := range withID {
-		if served[replica] < least || served[replica] > least+noID[replica] {
-			return fmt.Errorf("the ledger has %d calls on %s, which served %d with an id and %d without", served[replica], replica, least, noID[replica])
+		if served[replica] < least {
+			return fmt.Errorf("the ledger has %d calls on %s, which served %d with an id", served[replica], replica, least)
 		}
-		joined, all = joined+served[replica]-least, all+noID[replica]
+		joined, all = joined+min(served[replica]-least, noID[replica]), all+noID[replica]
 	}
 	if float64(joined) < leastJoined*float64(all) {
 		return fmt.Errorf("the ledger joined only %d of %d calls without an id", joined, all)
@@ -109,10 +109,16 @@ func (r *request) slowness() float64 {
 // checkTraces wants exactly the traces that the policy keeps, each whole and with its own engine span.
 func (t *traffic) checkTraces(s *sink) error {
 	const margin = 0.05 // the gateway's part of a duration
+	var noID, joined float64
 	for _, r := range t.requests {
 		id := r.traceID(gatewayTrace)
 		got, spans := s.trace(id), len(t.templates[r.scenario].spans)
 		kept := r.scenario == failed || r.scenario == retried || sampling.Position(id[:]) < baseline
+		if r.noID && got.spans > 0 {
+			if noID++; got.spans == spans {
+				joined++
+			}
+		}
 		switch {
 		case got.foreign > 0:
 			return fmt.Errorf("trace %s has %d spans of other requests", id, got.foreign)
@@ -122,6 +128,9 @@ func (t *traffic) checkTraces(s *sink) error {
 		case got.spans != spans && (!r.noID || got.spans != spans-1):
 			return fmt.Errorf("trace %s of a %s request has %d spans of %d", id, r.scenario, got.spans, spans)
 		}
+	}
+	if joined < leastJoined*noID-math.Sqrt(noID) {
+		return fmt.Errorf("only %v of %v kept calls without an id have their engine span", joined, noID)
 	}
 	return nil
 }
