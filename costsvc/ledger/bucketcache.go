@@ -48,6 +48,17 @@ func (c *cachedChunk) open() ([]*sighting.Sighting, error) {
 	return c.Sightings()
 }
 
+// each visits the sightings. visit must not keep them.
+func (c *cachedChunk) each(visit func(*sighting.Sighting)) error {
+	if c.sightings == nil {
+		return chunkdata.Each(c.Data, visit)
+	}
+	for _, s := range c.sightings {
+		visit(s)
+	}
+	return nil
+}
+
 // unpackOnly leaves the chunks that reach into a window unpacked, and no others. It returns them.
 func (c *bucketCache) unpackOnly(window stretches) (chunks []*cachedChunk, err error) {
 	for _, bucket := range slices.Sorted(maps.Keys(c.loaded)) {

@@ -51,10 +51,10 @@ func (s *settler) isFreshEnough(ctx context.Context) bool {
 func (s *settler) note(began time.Time) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if began.Before(s.last.began) {
+	if s.last.ended = time.Now(); began.Before(s.last.began) {
 		return false
 	}
-	s.last = settling{began, time.Now()}
+	s.last.began = began
 	return true
 }
 
@@ -77,15 +77,17 @@ func (s *settler) report(err error) {
 	}
 }
 
-// rest waits until a time, or until a reader does. However many ask, readers cause at most every other moment's settling.
-func (s *settler) rest(ctx context.Context, worked time.Duration, until time.Time) {
+// rest waits until a time, or until a reader does, which it reports. However many ask, readers cause at most every other moment's settling.
+func (s *settler) rest(ctx context.Context, worked time.Duration, until time.Time) (woken bool) {
 	began := time.Now()
 	select {
 	case <-ctx.Done():
 	case <-time.After(time.Until(until)):
 	case <-s.wake:
 		_ = sleep(ctx, min(worked-time.Since(began), time.Until(until), time.Second)) // the caller looks at the context
+		return true
 	}
+	return false
 }
 
 // await returns once all that was recorded before it was called is settled. It leaves the work to Run,

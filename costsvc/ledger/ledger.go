@@ -26,7 +26,9 @@ type Ledger struct {
 	passes chan struct{}
 	// densest is the most sightings that a bucket of the last pass had. passes guards it.
 	densest int
-	settler settler
+	// progress is guarded by passes too.
+	progress progress
+	settler  settler
 	// lastHeartbeat is the start of the last quarter that this process marked, in Unix seconds.
 	lastHeartbeat atomic.Int64
 

@@ -20,6 +20,8 @@ type lookup struct {
 	around []Bucket
 	// read is how many buckets on either side have been read for each want that was left unfinished.
 	read map[match.Want]int
+	// picked is all that has been found.
+	picked []logged
 }
 
 // find implements match.Finder.
@@ -100,17 +102,28 @@ func (l *lookup) pick(chunks []*cachedChunk, byKey map[match.Key][]match.Want) (
 		if len(byKey) == 0 || l.holds(chunk) || (!hasAny(chunk.Keys) && !hasAny([]byte(chunk.header.LocalKeys))) {
 			continue
 		}
-		sightings, err := chunk.open()
+		// Encoded anew, the few that are wanted do not hold on to the rest of their chunk.
+		batch := sighting.EmptyBatch(0)
+		err := chunk.each(func(s *sighting.Sighting) {
+			if l.window.hold(s.End, s.End, margin) {
+				return
+			}
+			keys = match.AppendLocalKeys(match.AppendIndexedKeys(keys[:0], s), s)
+			if slices.ContainsFunc(keys, func(key match.Key) bool {
+				return slices.ContainsFunc(byKey[key], func(w match.Want) bool { return w.From <= s.End && s.End <= w.To })
+			}) {
+				batch = sighting.Append(batch, s)
+			}
+		})
 		if err != nil {
 			return nil, err
 		}
-		for _, s := range sightings {
-			keys = match.AppendLocalKeys(match.AppendIndexedKeys(keys[:0], s), s)
-			if !l.window.hold(s.End, s.End, margin) && slices.ContainsFunc(keys, func(key match.Key) bool {
-				return slices.ContainsFunc(byKey[key], func(w match.Want) bool { return w.From <= s.End && s.End <= w.To })
-			}) {
-				picked = append(picked, new(*s)) // a copy, which lets go of the rest of its chunk
-			}
+		wanted, err := sighting.DecodeBatch(batch)
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range wanted {
+			picked, l.picked = append(picked, s), append(l.picked, logged{s, chunk.Position})
 		}
 	}
 	return picked, nil

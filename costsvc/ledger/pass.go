@@ -21,22 +21,28 @@ const (
 	followed = margin * 3 / 4
 )
 
-// derive returns the requests of a backlog's buckets, and of the buckets whose calls its sightings change.
+// derive returns the requests of the chosen buckets, and of the buckets whose calls their sightings change.
 // They depend on nothing but the sightings up to the backlog's end, so passes may finish in any order.
-func (l *Ledger) derive(ctx context.Context, backlog Backlog) ([]Derived, error) {
+func (l *Ledger) derive(ctx context.Context, backlog Backlog, chosen selection) ([]Derived, error) {
 	pruned, err := l.store.Pruned(ctx)
 	if err != nil {
 		return nil, err
 	}
 	p := &pass{
 		cache:   &bucketCache{store: l.store, backlog: backlog, first: BucketOf(pruned.UnixNano()), loaded: make(map[Bucket]*contents), densest: l.densest},
-		derived: make(map[Bucket]Derived), linked: make(map[Bucket]bool),
+		derived: make(map[Bucket]Derived), linked: make(map[Bucket]bool), progress: &l.progress, due: make(map[Bucket]bool),
+	}
+	maps.Copy(p.due, chosen.open)
+	for _, bucket := range chosen.buckets {
+		p.due[bucket] = true
 	}
 	// Another replica can have taken in sightings while their time was being pruned.
-	if err := p.derive(ctx, slices.DeleteFunc(slices.Clone(backlog.Buckets), func(b Bucket) bool { return b < p.cache.first })); err != nil {
+	if err := p.derive(ctx, slices.DeleteFunc(slices.Clone(chosen.buckets), func(b Bucket) bool { return b < p.cache.first })); err != nil {
 		return nil, err
 	}
-	if err := p.derive(ctx, slices.DeleteFunc(slices.Sorted(maps.Keys(p.linked)), func(b Bucket) bool { _, done := p.derived[b]; return done })); err != nil {
+	linked := slices.Sorted(maps.Keys(p.linked))
+	p.linked = nil
+	if err := p.derive(ctx, linked); err != nil {
 		return nil, err
 	}
 	l.densest = p.densest
@@ -47,9 +53,12 @@ func (l *Ledger) derive(ctx context.Context, backlog Backlog) ([]Derived, error)
 type pass struct {
 	cache   *bucketCache
 	derived map[Bucket]Derived
-	// linked are the buckets in which a call that has changed has a sighting.
-	linked  map[Bucket]bool
-	densest int
+	// linked are the buckets in which a call that has changed has a sighting. It is nil while those are derived.
+	linked map[Bucket]bool
+	// due are the buckets that have new sightings, and are derived anyway.
+	due      map[Bucket]bool
+	progress *progress
+	densest  int
 }
 
 // derive takes the buckets, which are in order, a run at a time.
@@ -86,14 +95,15 @@ func (p *pass) deriveRun(ctx context.Context, buckets []Bucket) error {
 		size += len(chunk.sightings)
 	}
 	atHand := make([]*sighting.Sighting, 0, size)
+	all := make([]logged, 0, size)
 	// On a busy ledger these are fewer than the fresh ones.
 	known := make(map[*sighting.Sighting]bool)
 	for _, chunk := range chunks {
 		for _, s := range chunk.sightings {
 			if own.hold(s.End, s.End, margin) {
-				atHand = append(atHand, s)
+				atHand, all = append(atHand, s), append(all, logged{s, chunk.Position})
 			}
-			if chunk.Position <= p.cache.backlog.After && own.hold(s.End, s.End, 0) {
+			if chunk.Position <= max(p.cache.backlog.After, p.progress.derivedAt[chunk.Bucket]) && own.hold(s.End, s.End, 0) {
 				known[s] = true
 			}
 		}
@@ -108,23 +118,33 @@ func (p *pass) deriveRun(ctx context.Context, buckets []Bucket) error {
 		return err
 	}
 
-	// A request ends when one of its sightings does, so these are all the places where it can have stood before.
-	elsewhere := func(s *sighting.Sighting) bool { return !own.hold(s.End, s.End, 0) }
-	for _, call := range result.Affected(fresh, elsewhere) {
-		for _, s := range call.Sightings() {
-			if elsewhere(s) {
-				p.linked[BucketOf(s.End)] = true
+	if p.linked != nil {
+		// A request ends when one of its sightings does, so these are all the places where it can have stood before.
+		elsewhere := func(s *sighting.Sighting) bool { return !own.hold(s.End, s.End, 0) }
+		linked := make(map[Bucket]bool)
+		for _, call := range result.Affected(fresh, elsewhere) {
+			for _, s := range call.Sightings() {
+				if bucket := BucketOf(s.End); elsewhere(s) && !p.due[bucket] {
+					linked[bucket] = true
+				}
 			}
 		}
+		p.progress.dropUnchanged(linked, append(all, outside.picked...), result)
+		maps.Copy(p.linked, linked)
 	}
-	requests := make(map[Bucket][]*match.Request)
-	for _, call := range result.Calls {
-		if call.Counts() && own.hold(call.End(), call.End(), 0) {
-			requests[BucketOf(call.End())] = append(requests[BucketOf(call.End())], call.Request())
-		}
-	}
+	requests := requestsIn(result, own)
 	for _, bucket := range buckets {
 		p.derived[bucket] = Derive(bucket, requests[bucket])
 	}
 	return nil
+}
+
+func requestsIn(result match.Result, within stretches) map[Bucket][]*match.Request {
+	requests := make(map[Bucket][]*match.Request)
+	for _, call := range result.Calls {
+		if call.Counts() && within.hold(call.End(), call.End(), 0) {
+			requests[BucketOf(call.End())] = append(requests[BucketOf(call.End())], call.Request())
+		}
+	}
+	return requests
 }

@@ -44,7 +44,8 @@ func (l *Ledger) Rederive(ctx context.Context, within Range, apply bool, changed
 		var derived []Derived
 		err := l.exclusively(ctx, func() (err error) {
 			// With After at 0 all sightings count as fresh, so all their links are followed.
-			derived, err = l.derive(ctx, Backlog{Through: math.MaxInt64, Buckets: some})
+			l.progress = progress{}
+			derived, err = l.derive(ctx, Backlog{Through: math.MaxInt64}, selection{buckets: some})
 			step = min(8*step, max(backlogBuckets, runLimit/max(1, l.densest)), 4096)
 			return err
 		})

@@ -20,15 +20,22 @@ const (
 
 // Settle derives requests from all sightings that any replica recorded before it was called. It takes the
 // buckets that no other replica has claimed, and waits for the rest.
-func (l *Ledger) Settle(ctx context.Context) error {
+func (l *Ledger) Settle(ctx context.Context) error { return l.settle(ctx, 0) }
+
+// settle may leave the buckets from firstOpen on for later, unless that is zero.
+func (l *Ledger) settle(ctx context.Context, firstOpen Bucket) error {
 	if l.settler.isFreshEnough(ctx) {
 		return nil
 	}
 	started := time.Now()
 	oldest, target, err := l.store.Unsettled(ctx)
 	for err == nil && oldest > 0 && oldest <= target {
-		var worked bool
-		if worked, err = l.settleOnce(ctx); err == nil && !worked {
+		var worked, leftOpen bool
+		if worked, leftOpen, err = l.settleOnce(ctx, target, firstOpen); leftOpen {
+			started = time.Unix(0, firstOpen.Start())
+			break
+		}
+		if err == nil && !worked {
 			err = sleep(ctx, poll)
 		}
 		if err == nil {
@@ -69,27 +76,36 @@ func (l *Ledger) exclusively(ctx context.Context, work func() error) error {
 	}
 }
 
-// settleOnce makes one pass, if there is a backlog to claim.
-func (l *Ledger) settleOnce(ctx context.Context) (worked bool, err error) {
+// settleOnce makes one pass, if there is a backlog to claim. Only the one that reaches the target leaves buckets open.
+func (l *Ledger) settleOnce(ctx context.Context, target Cursor, firstOpen Bucket) (worked, leftOpen bool, err error) {
 	ctx, release := context.WithCancel(ctx)
 	defer release()
 	err = l.exclusively(ctx, func() error {
-		backlog, err := l.store.Backlog(ctx, max(backlogLimit, backlogBuckets*l.densest))
+		backlog, err := l.store.Backlog(ctx, max(backlogLimit, backlogBuckets*l.densest)+l.progress.heldBack)
 		if worked = len(backlog.Buckets) > 0; err != nil || !worked {
 			return err
 		}
-		through := backlog.Through
-		derived, err := l.derive(ctx, backlog)
+		if backlog.Through < target {
+			firstOpen = 0
+		}
+		chosen := l.progress.choose(backlog, firstOpen)
+		if leftOpen = len(chosen.open) > 0; leftOpen && chosen.through == backlog.After {
+			return nil
+		}
+		derived, err := l.derive(ctx, backlog, chosen)
 		if err != nil {
 			return err
 		}
 		l.publishPrices(ctx, derived)
-		return l.store.Settle(ctx, derived, through)
+		if err = l.store.Settle(ctx, derived, chosen.through); err == nil {
+			l.progress.note(backlog, chosen.through, derived)
+		}
+		return err
 	})
 	if worked && err == nil {
 		l.settler.report(nil)
 	}
-	return worked, err
+	return worked, leftOpen, err
 }
 
 // publishPrices comes before the rows, so that the SQL views never show one without its price.

@@ -48,6 +48,8 @@ type Backlog struct {
 	Buckets []Bucket
 	// Chunks are all of them by bucket, if the store has them at hand. They are then not read again.
 	Chunks map[Bucket][]Chunk
+	// Listing has all of them without Keys and Data, from a store that one process settles. Settle then takes any position past After.
+	Listing []Chunk
 }
 
 // Visitor is given one bucket's requests after another, until it returns false or an error. It must not keep the bytes.

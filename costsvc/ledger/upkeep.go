@@ -20,9 +20,12 @@ func (l *Ledger) Run(ctx context.Context, retention time.Duration) {
 	l.settler.running.Add(1)
 	defer l.settler.running.Add(-1)
 	nextPrune := time.Now().Add(pruneInterval)
-	for ctx.Err() == nil {
-		now := time.Now()
-		err := l.Settle(ctx)
+	for woken := false; ctx.Err() == nil; {
+		now, firstOpen := time.Now(), Bucket(0)
+		if !woken {
+			firstOpen = BucketOf(now.Add(-allowedLateness).UnixNano())
+		}
+		err := l.settle(ctx, firstOpen)
 		if ctx.Err() == nil {
 			l.settler.report(err)
 		}
@@ -35,7 +38,7 @@ func (l *Ledger) Run(ctx context.Context, retention time.Duration) {
 			took = time.Second
 		}
 		// Replicas begin together, so that they share the newest buckets rather than each derive them in turn.
-		l.settler.rest(ctx, took, now.Add(-settleOffset).Truncate(settleInterval).Add(settleInterval+settleOffset))
+		woken = l.settler.rest(ctx, took, now.Add(-settleOffset).Truncate(settleInterval).Add(settleInterval+settleOffset))
 	}
 }
 

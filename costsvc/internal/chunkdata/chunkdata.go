@@ -98,3 +98,23 @@ func Unpack(data []byte) (_ []*sighting.Sighting, err error) {
 	}
 	return decode(records)
 }
+
+// Each is Unpack for a caller that keeps none of the sightings.
+func Each(data []byte, visit func(*sighting.Sighting)) error {
+	if !isCurrent(data) {
+		sightings, err := Unpack(data)
+		for _, s := range sightings {
+			visit(s)
+		}
+		return err
+	}
+	_, frame, err := split(data)
+	if err != nil {
+		return err
+	}
+	batch, err := Inflate(frame)
+	if err != nil {
+		return err
+	}
+	return sighting.EachInBatch(batch, visit)
+}

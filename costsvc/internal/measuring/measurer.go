@@ -23,6 +23,8 @@ const (
 	patience = 20 * time.Second
 	// A day that is not final is fitted again after refitAfter, or when its requests have grown by half.
 	refitAfter = time.Hour
+	// busyCalls is the growth between two rounds that makes a day busy.
+	busyCalls = 1000
 	// importFactor is how many times as many requests a final day must have to be measured again.
 	importFactor = 4
 )
@@ -49,6 +51,8 @@ type pastKey struct {
 type wait struct {
 	since         time.Time
 	calls, served int64
+	// busy is set for today if it has so many requests that they will not stop, and that settling for each round is costly.
+	busy bool
 }
 
 // Round fits the days that are due and reports whether it stored any. The tariff has no fits, and is the same pointer while it holds.
@@ -59,7 +63,7 @@ func (m *Measurer) Round(ctx context.Context, tariff *pricing.Tariff, isClosed f
 	}
 	now := time.Now()
 	// Only to tell that nothing more arrives must the ledger be settled.
-	if ctx = ledger.AsOf(ctx, now); len(m.waiting) == 0 {
+	if ctx = ledger.AsOf(ctx, now); !slices.ContainsFunc(slices.Collect(maps.Values(m.waiting)), func(w wait) bool { return !w.busy }) {
 		ctx = ledger.Lagging(ctx, 12*time.Second)
 	}
 	all, err := m.census(ctx, tariff, now)
@@ -85,9 +89,9 @@ func (m *Measurer) Round(ctx context.Context, tariff *pricing.Tariff, isClosed f
 			continue
 		}
 		before, isWaiting := waited[key]
-		quiet := isWaiting && before.calls == total.calls && before.served == total.served
+		quiet := isWaiting && !before.busy && before.calls == total.calls && before.served == total.served
 		if since := cmp.Or(before.since, now); !quiet && now.Sub(since) < patience {
-			m.waiting[key] = wait{since, total.calls, total.served}
+			m.waiting[key] = wait{since, total.calls, total.served, before.busy || (isWaiting && within.To.After(now) && total.calls-before.calls > busyCalls)}
 			continue
 		}
 		next.Final = quiet && !within.To.After(now)

@@ -56,6 +56,7 @@ func (s *Store) backlog(ctx context.Context, after ledger.Cursor, limit int) (le
 	err := records.EachRow(ctx, s.Reader, `SELECT seq, bucket, count FROM sighting_index WHERE seq > ? ORDER BY seq`,
 		[]any{backlog.After}, []any{&backlog.Through, &bucket, &count}, func() error {
 			backlog.Buckets, limit = append(backlog.Buckets, bucket), limit-count
+			backlog.Listing = append(backlog.Listing, ledger.Chunk{Bucket: bucket, Count: count, Position: backlog.Through})
 			return records.Until(limit > 0, nil)
 		})
 	slices.Sort(backlog.Buckets)

@@ -72,6 +72,8 @@ type Call struct {
 	rank int
 	// firm is set when an id, a trace or equal counts at the same time gave the call engine spans.
 	firm bool
+	// tie is set when enough engine spans ended with the call and its like, and only the pairing is unknown. It has the sightings of them all.
+	tie []*sighting.Sighting
 	// sharesID is set when another call has one of its ids, and there are engine spans.
 	sharesID bool
 	// suspect is an engine span that may have served this call or another one.

@@ -78,7 +78,7 @@ func indexByCounts(open []*Call) map[counts]byEnd {
 // matchByTokens is rule 3: exactly one call has the same token counts and ended with the spans, or else ran while they did.
 func matchByTokens(groups []*group, open []*Call) {
 	indexes := indexByCounts(open)
-	closest := make(map[*Call]*group)
+	closest, tied := make(map[*Call]*group), make(map[*Call][]*group)
 	for _, g := range groups {
 		if g.call != nil || isUnrelatedChoice(g.spans[0]) {
 			continue
@@ -87,6 +87,10 @@ func matchByTokens(groups []*group, open []*Call) {
 		fits := slices.DeleteFunc(slices.Clone(calls.between(g.end-endSlack, g.end+endSlack)), func(c *Call) bool { return !c.accepts(g) })
 		if len(fits) == 0 {
 			fits = calls.during(g)
+		} else if len(fits) > 1 && len(fits) <= maxTie {
+			for _, call := range fits {
+				tied[call] = append(tied[call], g)
+			}
 		}
 		switch {
 		case len(fits) > 1:
@@ -100,7 +104,21 @@ func matchByTokens(groups []*group, open []*Call) {
 	for call, g := range closest {
 		g.join(call, ByTokens)
 	}
+	for call, groups := range tied {
+		if call.Rule != "" || len(groups) > maxTie || slices.ContainsFunc(groups, func(g *group) bool { return len(g.fits) > len(groups) }) {
+			continue
+		}
+		for _, g := range groups {
+			call.tie = append(call.tie, g.spans...)
+			for _, fit := range g.fits {
+				call.tie = append(call.tie, fit.Sightings()...)
+			}
+		}
+	}
 }
+
+// maxTie keeps the work on a burst of like calls linear.
+const maxTie = 8
 
 // during returns the calls that can have been running while a group did: however much later they ended, and by a clock up to Near apart.
 func (index byEnd) during(g *group) (calls []*Call) {
@@ -119,7 +137,7 @@ func (c *Call) outlasted(g *group) bool {
 
 // seeksTokens reports whether only its token counts can still lead the call to its engine spans.
 func (c *Call) seeksTokens() bool {
-	return c.Rule == "" && !c.failed() && !c.holdsEngineID() && !c.wentToVendor()
+	return c.Rule == "" && c.tie == nil && !c.failed() && !c.holdsEngineID() && !c.wentToVendor()
 }
 
 // matchDespiteSkew gives what rule 3 left to the call with the same counts within tokenSkew.
@@ -170,7 +188,11 @@ func standAlone(groups []*group) []*Call {
 			calls = append(calls, call)
 			latest[g.base] = call
 		}
-		g.join(call, rule)
+		if g.join(call, rule); len(call.Engines) > len(g.spans) {
+			call.tie = nil
+		} else if i := slices.IndexFunc(g.fits, func(c *Call) bool { return c.Rule == "" && slices.Contains(c.tie, g.spans[0]) }); i >= 0 {
+			call.tie = g.fits[i].tie
+		}
 		call.end = max(call.end, g.end)
 	}
 	return calls

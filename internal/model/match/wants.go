@@ -114,8 +114,7 @@ func (l *wantList) addByTokens(c *Call) {
 	if len(c.Engines) > 0 && (c.Rule != ByResponseID || c.lacksParts() || (c.Has(l.fresh) && slices.ContainsFunc(c.Engines, settled))) {
 		last := slices.MaxFunc(c.Engines, func(a, b *sighting.Sighting) int { return int(a.End - b.End) })
 		skew := Near
-		// What is firm only since now was open to the weaker rules until now.
-		if !c.firm || c.lacksParts() || c.firmedUp(l.fresh) {
+		if c.lacksParts() || c.isOpenToSkew(l.fresh) {
 			skew = tokenSkew
 			l.addRunning(c.Engines)
 		}
@@ -132,7 +131,7 @@ func (l *wantList) addByTokens(c *Call) {
 		l.add(inputKey(saltEngineTokens, input), c.Report.Start-Near, c.end+Near)
 	}
 	skew := Near
-	if !c.firm || c.firmedUp(l.fresh) {
+	if c.isOpenToSkew(l.fresh) {
 		skew = tokenSkew
 		l.add(inputKey(saltEngineTokens, c.gatewayTokens().Input), c.end-skew, c.end+skew)
 	}
@@ -150,9 +149,13 @@ func (l *wantList) addByTokens(c *Call) {
 	}
 }
 
-// firmedUp reports whether the call has both fresh sightings and older ones.
-func (c *Call) firmedUp(fresh func(*sighting.Sighting) bool) bool {
-	return c.Has(fresh) && c.Has(func(s *sighting.Sighting) bool { return !fresh(s) })
+// isOpenToSkew reports whether the weaker rules apply to the call, or did until its fresh sightings came.
+func (c *Call) isOpenToSkew(fresh func(*sighting.Sighting) bool) bool {
+	older := func(s *sighting.Sighting) bool { return !fresh(s) }
+	if c.tie != nil && !c.firm {
+		return slices.ContainsFunc(c.tie, fresh) && slices.ContainsFunc(c.tie, older)
+	}
+	return !c.firm || (c.Has(fresh) && c.Has(older))
 }
 
 // addRunning asks for the calls without an id that were running when the spans began: all for a part, and else those whose counts are amiss.
@@ -227,4 +230,10 @@ func (c *Call) endsWithEngine() bool {
 	return c.Rule == ByResponseID && slices.ContainsFunc(c.Engines, func(span *sighting.Sighting) bool {
 		return distance(span.End, c.end) <= endSlack && c.Report.Start <= span.End
 	})
+}
+
+// IsPaired reports whether the call has the one engine span that agrees with it in id, time and output, which no other call can take.
+func (c *Call) IsPaired() bool {
+	return len(c.Engines) == 1 && c.endsWithEngine() && !c.sharesID && len(c.Twins) == 0 && !c.lacksParts() &&
+		c.gatewayTokens().Output == c.Engines[0].Tokens.Output
 }
