@@ -29,12 +29,11 @@ func describe(td ptrace.Traces, batch []byte, now time.Time) []arrival {
 		}
 		arrivals = append(arrivals, arrival{span: entry})
 	}
-	texts := make(sharedTexts)
 	var scratch sighting.Caller
 	i := 0
 	for resource, span := range attr.Spans(td) {
 		arrivals[i].trace = span.TraceID()
-		arrivals[i].span.read(resource, span, texts, &scratch)
+		arrivals[i].span.read(resource, span, &scratch)
 		i++
 	}
 	return arrivals
@@ -50,15 +49,13 @@ func describeEncoded(batch []byte, now time.Time) ([]arrival, error) {
 }
 
 // read uses scratch so that a span without a caller allocates none.
-func (s *heldSpan) read(resource pcommon.Resource, span ptrace.Span, texts sharedTexts, scratch *sighting.Caller) {
+func (s *heldSpan) read(resource pcommon.Resource, span ptrace.Span, scratch *sighting.Caller) {
 	s.key, s.id, s.parent = keyOf(sighting.IDOf(span)), span.SpanID(), span.ParentSpanID()
 	s.mustBeSeen = mustBeSeen(span)
 	role := attr.RoleOf(span)
 	// A root gives its team to the call when they leave together, so the index needs no sighting of it.
 	if role != attr.RoleOther && role != attr.RoleGateway {
 		s.sighting = sighting.FromSpan(resource, span)
-		texts.share((*string)(&s.sighting.Source), &s.sighting.Model, &s.sighting.PublicModel, &s.sighting.Provider, &s.sighting.Endpoint, &s.sighting.Service, &s.sighting.Replica)
-		texts.shareCaller(&s.sighting.Caller)
 		return
 	}
 	switch {
@@ -73,26 +70,5 @@ func (s *heldSpan) read(resource pcommon.Resource, span ptrace.Span, texts share
 	}
 	if scratch.Read(span.Attributes()); !scratch.IsZero() {
 		s.delivery = &delivery{s.envelope, s.arrived, new(*scratch)}
-		texts.shareCaller(s.caller)
-	}
-}
-
-// sharedTexts gives the spans of a batch one copy of each name, which the garbage collector then visits once.
-type sharedTexts map[string]string
-
-func (t sharedTexts) shareCaller(c *sighting.Caller) {
-	t.share(&c.Organization, &c.Team, &c.TeamAlias, &c.Key, &c.KeyAlias, &c.KeyOwner)
-}
-
-func (t sharedTexts) share(texts ...*string) {
-	for _, text := range texts {
-		if *text == "" {
-			continue
-		}
-		if first, seen := t[*text]; seen {
-			*text = first
-		} else {
-			t[*text] = *text
-		}
 	}
 }

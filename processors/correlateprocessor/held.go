@@ -70,6 +70,8 @@ type heldSpan struct {
 	id, parent pcommon.SpanID
 	at         seglog.Position
 	length     uint32
+	// idleUntil is, in Unix nanoseconds, when its call can first be due. Until then it need not be matched again.
+	idleUntil int64
 
 	stage stage
 	kind  spanKind
@@ -177,14 +179,6 @@ func newHeld() *held {
 func (h *held) has(a arrival) bool {
 	trace := h.traces[a.trace]
 	return trace != nil && trace.has(a.span.key)
-}
-
-func (h *held) bySighting() map[*sighting.Sighting]*heldSpan {
-	spans := make(map[*sighting.Sighting]*heldSpan, len(h.sighted))
-	for _, span := range h.sighted {
-		spans[span.sighting] = span
-	}
-	return spans
 }
 
 // add indexes a span of the record at the given position.

@@ -2,7 +2,6 @@ package correlateprocessor
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -109,54 +108,56 @@ func (p *planner) overdue(span *heldSpan) bool {
 
 func (p *planner) planCalls() error {
 	p.held.sighted = slices.DeleteFunc(p.held.sighted, (*heldSpan).released)
-	atHand := make([]*sighting.Sighting, len(p.held.sighted))
-	ripened := make(map[*sighting.Sighting]*heldSpan, len(atHand)/sweepsPerGrace)
-	for i, span := range p.held.sighted {
-		if atHand[i] = span.sighting; span.trace.early || p.waited(span, p.config.Grace) {
-			ripened[span.sighting] = span
+	isRipe := func(span *heldSpan) bool { return span.trace.early || p.waited(span, p.config.Grace) }
+	hurried, now := slices.ContainsFunc(p.held.sighted, func(span *heldSpan) bool { return span.trace.early }), p.now.UnixNano()
+	var atHand []*sighting.Sighting
+	var anyRipe bool
+	awake := make(map[*sighting.Sighting]*heldSpan, len(p.held.sighted)/2)
+	for _, span := range p.held.sighted {
+		if hurried || span.idleUntil <= now {
+			atHand, awake[span.sighting], anyRipe = append(atHand, span.sighting), span, anyRipe || isRipe(span)
 		}
 	}
-	if len(ripened) == 0 {
+	if !anyRipe {
 		return nil
 	}
-	ripe := func(s *sighting.Sighting) bool { return ripened[s] != nil }
+	ripe := func(s *sighting.Sighting) bool { span := awake[s]; return span != nil && isRipe(span) }
 	result, err := match.Search{Matters: ripe, Fresh: ripe, Find: match.AllAtOnce(p.recall.find)}.Gather(atHand)
 	if err != nil {
 		return err
 	}
-	// Only an overdue call takes spans that are not ripe, so most sweeps do without this.
-	all := sync.OnceValue(p.held.bySighting)
 	for _, call := range result.Calls {
-		if !call.Has(ripe) {
+		spans, earlier := p.partsOf(call, awake)
+		if len(spans) == 0 {
 			continue
 		}
-		spans, earlier, whole := p.partsOf(call, ripened)
-		switch {
-		case whole:
-		case slices.ContainsFunc(spans, p.overdue):
-			spans, earlier, _ = p.partsOf(call, all())
-		default:
-			continue
+		due := slices.MaxFunc(spans, byArrival).arrived.Add(p.config.Grace)
+		if !p.now.Before(due) || slices.ContainsFunc(spans, p.overdue) {
+			p.planCall(call, spans, earlier)
+		} else if call.IsPaired() {
+			overdue := slices.MinFunc(spans, byArrival).arrived.Add(p.config.MaxCallDuration)
+			for _, span := range spans {
+				span.idleUntil = min(due.UnixNano(), overdue.UnixNano())
+			}
 		}
-		p.planCall(call, spans, earlier)
 	}
 	return nil
 }
 
-// partsOf returns the call's spans that are among the given ones and its earlier releases, and whether that is all of it.
-func (p *planner) partsOf(call *match.Call, among map[*sighting.Sighting]*heldSpan) (spans []*heldSpan, earlier []*releasedCall, whole bool) {
+func byArrival(a, b *heldSpan) int { return a.arrived.Compare(b.arrived) }
+
+// partsOf returns the call's held spans and its earlier releases.
+func (p *planner) partsOf(call *match.Call, held map[*sighting.Sighting]*heldSpan) (spans []*heldSpan, earlier []*releasedCall) {
 	sightings := call.Sightings()
-	spans, whole = make([]*heldSpan, 0, len(sightings)), true
+	spans = make([]*heldSpan, 0, len(sightings))
 	for _, s := range sightings {
-		if span := among[s]; span != nil {
+		if span := held[s]; span != nil {
 			spans = append(spans, span)
-		} else if origin := p.recall.origin[s]; origin == nil {
-			whole = false
-		} else if !slices.Contains(earlier, origin) {
+		} else if origin := p.recall.origin[s]; origin != nil && !slices.Contains(earlier, origin) {
 			earlier = append(earlier, origin)
 		}
 	}
-	return spans, earlier, whole
+	return spans, earlier
 }
 
 // planCall releases the held spans of a call, parts of which may have left earlier.

@@ -72,23 +72,15 @@ func Encode[T Record](items []T) []byte {
 	return out
 }
 
-// maxSlab is how many records Decode allocates at once.
-const maxSlab = 256
-
-// Decode is the inverse of Encode. The items share memory, so whoever keeps one keeps many.
+// Decode is the inverse of Encode. The items share the memory of data.
 func Decode[T any, P interface {
 	*T
 	Record
 }](data string) ([]P, error) {
 	var c Codec
 	var items []P
-	var slab []T
 	for data != "" {
-		if len(slab) == 0 {
-			slab = make([]T, min(len(items)/4+1, maxSlab))
-		}
-		item := P(&slab[0])
-		slab = slab[1:]
+		item := P(new(T))
 		var err error
 		if data, err = c.Next(data, item); err != nil {
 			return nil, err

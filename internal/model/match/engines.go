@@ -89,7 +89,6 @@ func indexByID(calls []*Call) map[string]byEnd {
 // reuse an id, so a full id that repeats starts another group.
 func groupEngines(engines []*sighting.Sighting, byID map[string]byEnd) []*group {
 	groups := make([]*group, 0, len(engines))
-	slabs := make([]group, len(engines))
 	latest := make(map[string]*group, len(engines))
 	for i, span := range engines {
 		base, rivals := baseOf(span, byID)
@@ -97,8 +96,8 @@ func groupEngines(engines []*sighting.Sighting, byID map[string]byEnd) []*group 
 			g.add(span)
 			continue
 		}
-		slabs[i] = group{base: base, rivals: rivals, spans: engines[i : i+1 : i+1], start: span.Start, end: span.End}
-		groups, latest[base] = append(groups, &slabs[i]), &slabs[i]
+		g := &group{base: base, rivals: rivals, spans: engines[i : i+1 : i+1], start: span.Start, end: span.End}
+		groups, latest[base] = append(groups, g), g
 	}
 	return groups
 }

@@ -16,17 +16,8 @@ const sameEnd = int64(20 * time.Millisecond)
 func assemble(reports, children []*sighting.Sighting) (calls []*Call, orphans []*sighting.Sighting) {
 	byRef := make(map[sighting.Ref]*Call, len(reports))
 	calls = make([]*Call, len(reports))
-	// One allocation holds each call with room for its usual lists.
-	type slab struct {
-		call    Call
-		ids     [1]string
-		members [3]*sighting.Sighting
-	}
-	slabs := make([]slab, len(reports))
 	for i, report := range reports {
-		own := &slabs[i]
-		own.call = Call{Report: report, end: report.End, ids: own.ids[:0], Children: own.members[:0:2], Engines: own.members[2:2]}
-		calls[i] = &own.call
+		calls[i] = &Call{Report: report, end: report.End}
 		calls[i].addID(report.ResponseID)
 		if !report.Span.IsEmpty() {
 			byRef[report.Ref] = calls[i]

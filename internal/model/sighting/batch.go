@@ -72,18 +72,12 @@ func upgrade(batch []byte) ([]byte, error) {
 func DecodeBatch(batch []byte) ([]*Sighting, error) { return DecodeBatchString(string(batch)) }
 
 // DecodeBatchString is DecodeBatch without the copy. The sightings share
-// memory with the batch and with each other, so whoever keeps one keeps many.
+// memory with the batch, so whoever keeps one keeps that.
 func DecodeBatchString(batch string) ([]*Sighting, error) {
-	const maxSlab = 256
 	var sightings []*Sighting
-	var slab []Sighting
 	err := decodeEach(batch, func() *Sighting {
-		if len(slab) == 0 {
-			slab = make([]Sighting, min(len(sightings)/4+1, maxSlab))
-		}
-		s := &slab[0]
-		sightings, slab = append(sightings, s), slab[1:]
-		return s
+		sightings = append(sightings, new(Sighting))
+		return sightings[len(sightings)-1]
 	})
 	if err != nil {
 		return nil, err
@@ -92,12 +86,24 @@ func DecodeBatchString(batch string) ([]*Sighting, error) {
 }
 
 // CheckBatch returns the error that DecodeBatch would, and keeps no sightings.
-func CheckBatch(batch []byte) error {
-	var s Sighting
-	return decodeEach(string(batch), func() *Sighting {
-		s = Sighting{}
-		return &s
+func CheckBatch(batch []byte) error { return EachInBatch(string(batch), func(*Sighting) {}) }
+
+// EachInBatch decodes one sighting after another into the same place, which visit must not keep.
+func EachInBatch(batch string, visit func(*Sighting)) error {
+	var s *Sighting
+	err := decodeEach(batch, func() *Sighting {
+		if s == nil {
+			s = new(Sighting)
+		} else {
+			visit(s)
+			*s = Sighting{}
+		}
+		return s
 	})
+	if err == nil && s != nil {
+		visit(s)
+	}
+	return err
 }
 
 // decodeEach decodes each sighting of the batch into the zero value that next returns.
