@@ -222,7 +222,7 @@ litellm_redis_daily_spend_update_queue_size 0
 const dashboardsConfig = `
 usd_rate: 1.10
 scrape_interval: 1s
-alerts: {interval: 1s, for: 0s, statsd: %q, alertmanagers: ["http://%s"], collectors: ["http://%s/metrics"]}
+alerts: {interval: 1s, for: 0s, statsd: %q, alertmanagers: ["http://%[2]s"], webhooks: [{url: "http://%[2]s"}], collectors: ["http://%s/metrics"]}
 teams: {team-search: {budget: 100}}
 pools:
   - name: main

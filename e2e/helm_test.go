@@ -218,6 +218,8 @@ func TestChartRefusesWhatCannotWork(t *testing.T) {
 		"config: {alerts: {alertmanagers: ['http://u:hidden@am']}}":  "a password in one of",
 		"config: {alerts: {slack: [{url: 'https://hooks/hidden'}]}}": "config.alerts.slack[0].url would stand",
 		"config: {alerts: {webhooks: 'https://hooks/hidden'}}":       "config.alerts.webhooks[0] must be written as",
+		"kafka: {brokers: ['k:9092']}":                               "kafka.brokers has no use in mode small",
+		"kafka: {sasl: {password: hidden}}":                          "a password or key under kafka would stand",
 		"mode: large":                                                "mode",
 		"trace: {replicas: 2}":                                       "replicas",
 		"tls: {grpc: true}":                                          "tls.grpc needs tls.secret",

@@ -145,7 +145,7 @@ func renderChart(t *testing.T, values ...string) release {
 	certificate := r.ca.Issue(t, "127.0.0.1")
 	r.existing = map[string]map[string]string{
 		"gputoll": {
-			"ingest-token": "hidden-ingest", "read-token": "hidden-read", "close-token": "hidden-close", "trace-token": "hidden-trace",
+			"ingest-token": "hidden-ingest", "read-token": "hidden-read", "close-token": "hidden-close", "trace-token": "hidden-trace", "kafka-password": "hidden-kafka",
 			"langfuse-public-key": publicKey, "langfuse-secret-key": secretKey,
 			"clickhouse-dsn": "clickhouse://u:hidden@127.0.0.1:9000/gputoll", "postgres-dsn": "postgres://u:hidden@127.0.0.1/gputoll",
 		},

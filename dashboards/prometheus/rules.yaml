@@ -12,18 +12,6 @@ groups:
           description: "`gputoll alerts` prints the figures and what to change."
           runbook_url: "{{ $labels.runbook }}"
 
-      - alert: GputollTraceLag
-        # For trace collectors that Prometheus scrapes and alerts.collectors does not list. Otherwise QueueBacklog says it first.
-        expr: >-
-          (max by (namespace, domain) (max_over_time(otelcol_llm_kafka_lag[1m])) > 120
-          or max by (namespace, instance) (otelcol_llm_kafka_group_member) == 0)
-          unless on (namespace) gputoll_alert{queue="kafka"}
-        for: 5m
-        labels: {severity: warning}
-        annotations:
-          summary: "Traces wait in Kafka, or a trace collector is not in its consumer group."
-          description: "Metering goes on. See docs/runbooks/QueueBacklog.md."
-
       - alert: GputollQuiet
         # absent() alone would let one installation that runs hide another that has stopped.
         expr: >-
@@ -68,3 +56,15 @@ groups:
         annotations:
           summary: "gputoll cannot send its alerts to {{ $labels.receiver }}."
           description: "Run `gputoll alerts test`. See docs/runbooks/GputollQuiet.md."
+
+      - alert: GputollTraceLag
+        # For trace collectors that Prometheus scrapes and alerts.collectors does not list. Otherwise QueueBacklog says it first.
+        expr: >-
+          (max by (namespace, domain) (max_over_time(otelcol_llm_kafka_lag[1m])) > 120
+          or max by (namespace, instance) (otelcol_llm_kafka_group_member) == 0)
+          unless on (namespace) gputoll_alert{queue="kafka"}
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Traces wait in Kafka, or a trace collector is not in its consumer group."
+          description: "Metering goes on. See docs/runbooks/QueueBacklog.md."

@@ -81,7 +81,7 @@ edge:
 
 # It joins, samples and sends to Langfuse.
 trace:
-  replicas: 2 # with Kafka, where they need no volume. Each domain takes up to correlate.max_memory_bytes on its owner
+  replicas: null # only with Kafka: 2 by default, without volumes. Each domain takes up to correlate.max_memory_bytes on its owner
   resources:
     requests: {cpu: 500m, memory: 1Gi}
     limits: {memory: 1Gi}

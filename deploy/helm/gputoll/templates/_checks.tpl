@@ -7,6 +7,9 @@
 {{- if and (eq .Values.mode "small") (gt (int .Values.server.replicas) 1) -}}
 {{- fail "server.replicas must be 1 in mode small, where one process holds the ledger and joins the traces: set mode to fleet" -}}
 {{- end -}}
+{{- if and (not .Values.kafka.brokers) (gt (int .Values.trace.replicas) 1) -}}
+{{- fail "trace.replicas above 1 needs kafka.brokers: trace collectors behind one address would split calls" -}}
+{{- end -}}
 {{- if and .Values.kafka.brokers (eq .Values.mode "small") -}}
 {{- fail "kafka.brokers has no use in mode small, where one process does everything: set mode to fleet" -}}
 {{- end -}}

@@ -47,7 +47,8 @@
 - {{ toYaml . | indent 2 | trim }}
   {{- $inGroup := and .kafka (eq .role "trace") }}
   stateful: {{ not $inGroup }}
-  replicas: {{ or $inGroup (eq .role "edge") | ternary (get $.Values .role).replicas 1 }}
+  {{- $replicas := (get $.Values .role).replicas }}
+  replicas: {{ kindIs "invalid" $replicas | ternary (ternary 2 1 $inGroup) $replicas }}
   command: [otelcol-gputoll]
   file: otelcol.yaml
   config: {{ include "gputoll.collectorConfig" (list $ .) | toJson }}
