@@ -11,7 +11,7 @@ import (
 
 const (
 	// floor is the heap that may fill before a collection. With Go's default, a small heap is collected for each large batch.
-	floor = 192 << 20
+	floor = 96 << 20
 	// A large heap grows by usualPercent. maxPercent bounds the overshoot when the heap jumps before adjust has run.
 	usualPercent, maxPercent = 70, 500
 	// A very large one, as of a busy ledger's pass, grows by headroom, or by minPercent if that is more.
