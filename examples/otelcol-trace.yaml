@@ -17,6 +17,7 @@ receivers:
       http:
         endpoint: ${env:OTLP_HTTP:-127.0.0.1:4319}
         max_request_body_size: 67108864
+        compression_algorithms: [] # llm_ingest decompresses, within its memory budget
         auth: {authenticator: llm_ingest}
         middlewares: [{id: llm_ingest}, {id: llm_edges}]
 

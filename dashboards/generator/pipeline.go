@@ -128,8 +128,9 @@ var pipeline = board{
 				queries:     one("{{project}}: {{status}}", rate("project, status", own("otelcol_langfuse_responses"))),
 			}, {
 				title: "Lost data", unit: perSec,
-				description: "Spans that will never reach Langfuse, and sightings that the ledger set aside. All should be zero.",
+				description: "Exports that were refused, spans that will never reach Langfuse, and sightings that the ledger set aside. All should be zero.",
 				queries: []query{
+					{"Exports: {{reason}}", rate("reason", own("otelcol_llm_ingest_refused_requests"))},
 					{"Langfuse: {{reason}}", rate("reason", own("otelcol_langfuse_refused_spans"))},
 					{"Shed by llm_correlate", rate("", `otelcol_llm_correlate_spans{job=~"$job", outcome="shed"}`)},
 					{"Edge: {{reason}}", rate("reason", own("otelcol_llm_forward_dropped_spans"))},
