@@ -72,6 +72,7 @@ func TestTheIDIsRetriedAndKeptWhileTheProjectIsTheSame(t *testing.T) {
 		})
 		assert.Contains(t, l.Missing(""), "(down)")
 		time.Sleep(time.Hour + lastRetry)
+		synctest.Wait() // for Run to end
 		assert.Contains(t, run(t, mainProject+"}", l, hang).URL("", "t"), "/of-pk/")
 		assert.Empty(t, run(t, mainProject+"2}", l, hang).URL("", "t"), "another secret key")
 	})
