@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -41,6 +42,7 @@ func main() {
 	flag.Float64Var(&o.rate, "rate", 0, "requests per second, in place of the load's own")
 	flag.BoolVar(&o.overlap, "overlap", false, "start the next subject while the last one drains: faster and noisier")
 	flag.Parse()
+	debug.SetGCPercent(400) // the generator shares the cores with what it measures
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	rows, err := run(ctx, o)
 	stop()
