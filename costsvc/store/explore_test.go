@@ -201,9 +201,9 @@ func TestALongSeriesBySessionIsADeclaredEstimate(t *testing.T) {
 		return get[costapi.Series](t, routes, "series?percentiles=false&"+query+"&"+slowHour)
 	}
 	estimate := series("group_by=session&rank=requests&limit=2")
-	require.Equal(t, "2 66000 agent", fmt.Sprint(estimate.SumsOneIn, estimate.All.Total.Requests, " ", estimate.Lines[1].Value))
+	require.Equal(t, "4 66000 agent", fmt.Sprint(estimate.SumsOneIn, estimate.All.Total.Requests, " ", estimate.Lines[1].Value))
 	require.InEpsilon(t, 3300, estimate.Lines[1].Total.Requests, 0.1)
-	require.Contains(t, estimate.Notes[0], "estimates from 1 in 2")
+	require.Contains(t, estimate.Notes[0], "estimates from 1 in 4")
 
 	own := series("group_by=team&end_user=user-7")
 	listed := get[struct{ Requests []json.RawMessage }](t, routes, "requests?end_user=user-7&"+slowHour)

@@ -46,7 +46,7 @@ func (l *Log) Breakdown(ctx context.Context, query BreakdownQuery, visit func(Pa
 		need.derived = append(need.derived, group.among(query.Values))
 	}
 	for _, field := range further {
-		need.grain, need.callers = max(need.grain, field.Grain), need.callers || !field.isAnonymous()
+		need.grain, need.callers = max(need.grain, field.Grain), need.callers || !field.IsAnonymous()
 	}
 	p, err := l.plan(ctx, query.Selection, need)
 	if err != nil {

@@ -39,7 +39,7 @@ var dimensions = append(fieldDimensions(), []*dimension{
 			if tag == "" {
 				return fmt.Sprintf(p.sql.IsEmpty, column("tags"))
 			}
-			return fmt.Sprintf(p.sql.Has, column("tags"), p.sql.Text(tag))
+			return p.sql.Has(column("tags"), tag)
 		},
 	},
 	{name: TagList, grain: ByRequest, value: func(p *plan, _ period) string { return fmt.Sprintf(p.sql.JSON, column("tags")) }},
@@ -91,7 +91,7 @@ func stepOf(step time.Duration) *dimension {
 func fieldDimensions() (all []*dimension) {
 	for _, field := range Where(func(f *Field) bool { return f.Dimension }) {
 		all = append(all, &dimension{
-			name: field.Name, grain: field.Grain, anonymous: field.isAnonymous(),
+			name: field.Name, grain: field.Grain, anonymous: field.IsAnonymous(),
 			value:   func(*plan, period) string { return field.expression() },
 			matches: func(p *plan, _ period, value string) string { return p.sql.matches(field, value) },
 		})

@@ -155,8 +155,8 @@ func Named(name string) *Field {
 	return nil
 }
 
-// isAnonymous reports whether an anonymous table has the field.
-func (f *Field) isAnonymous() bool { return f.Grain == ByOutcome || slices.Contains(SubjectFields, f) }
+// IsAnonymous reports whether an anonymous table has the field.
+func (f *Field) IsAnonymous() bool { return f.Grain == ByOutcome || slices.Contains(SubjectFields, f) }
 
 // Text returns the place of a text field in a row.
 func (f *Field) Text(r *Row) *string { return f.text(r) }

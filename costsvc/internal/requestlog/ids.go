@@ -43,7 +43,7 @@ func (l *Log) Find(ctx context.Context, id string, limit int) (found []*match.Re
 }
 
 func (d *Dialect) hasID(id string) string {
-	conditions := []string{fmt.Sprintf(d.Has, column("other_ids"), d.Text(id)), d.Text(id) + " IN (r.response_id, r.call_id, r.litellm_trace_id)"}
+	conditions := []string{d.Has(column("other_ids"), id), d.Text(id) + " IN (r.response_id, r.call_id, r.litellm_trace_id)"}
 	if trace, err := hex.DecodeString(id); err == nil && len(trace) == len(sighting.Ref{}.Trace) && id == strings.ToLower(id) {
 		conditions = append(conditions, "r.trace = "+d.Bytes(string(trace)))
 	}

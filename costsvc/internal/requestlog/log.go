@@ -45,7 +45,7 @@ type Layout struct {
 	// Totals are ordered from the cheapest to read to the dearest.
 	Totals   []Table
 	Requests Table
-	// RequestsIn is Requests.Select for those that ended in some windows.
+	// RequestsIn is Requests.Select for those that ended in some windows. Without Slots, any fixed sample at their rate will do.
 	RequestsIn func(Span, Windows) string
 	// Summaries are totals at ByOutcome, in the order of Totals. They and Peaks are optional.
 	Summaries []Table

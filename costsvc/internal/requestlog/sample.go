@@ -19,6 +19,9 @@ type Windows struct {
 // maxSlots keeps a list of windows within what both databases parse.
 const maxSlots = 1 << 14
 
+// fewest is how many sampled requests must pass for their number to be known to about 5%.
+const fewest = 400
+
 // SampleQuery reads a systematic sample of a selection: the requests that ended in evenly spaced windows.
 // A store can seek to those, where it would have to read every row to test a hash of its id.
 type SampleQuery struct {
@@ -80,6 +83,9 @@ func (l *Log) sampleRate(ctx context.Context, p *plan, tail string, size int64) 
 	}
 	// The fewer requests pass, the more can be read.
 	passed, err := l.count(ctx, []string{p.sampled(sparsest)}, "count(*)", tail)
+	if stored := l.sql.StoredOneIn; len(p.groups) > 1 && sparsest >= stored && passed*sparsest >= fewest*stored {
+		densest = max(densest, stored) // many columns of all requests take seconds
+	}
 	return min(sparsest, max(densest, rateFor(passed*sparsest, size))), err
 }
 
@@ -97,18 +103,18 @@ func (l *Log) count(ctx context.Context, sources []string, aggregate, tail strin
 // a group or a filter needs more single requests than the store can read, and a sample has enough that pass.
 func (l *Log) EstimateRate(ctx context.Context, selection Selection, groups ...string) (int64, error) {
 	p, err := resolve(selection, needs{groups: groups})
-	if err != nil || l.sql.GroupRows == 0 || !slices.ContainsFunc(slices.Concat(p.filters, p.groups), func(d *dimension) bool { return d.grain == ByRequest }) {
+	if err != nil || !slices.ContainsFunc(slices.Concat(p.filters, p.groups), func(d *dimension) bool { return d.grain == ByRequest }) {
 		return 1, err
 	}
 	if p, err = l.plan(ctx, selection, needs{groups: groups, prices: true}); err != nil || p.buckets != nil || p.Span.isEmpty() {
 		return 1, err
 	}
 	all, err := l.countAll(ctx, p)
-	oneIn := rateFor(all, l.sql.GroupRows)
-	if err != nil || oneIn == 1 {
+	if err != nil || all <= l.sql.GroupRows {
 		return 1, err
 	}
-	const fewest = 400 // their number is then known to about 5%
+	// A sample has more groups for its size, and is read with seeks.
+	oneIn := max(rateFor(all, l.sql.GroupRows/2), l.sql.StoredOneIn)
 	passing := fmt.Sprintf("SELECT 1 FROM (%s) AS r WHERE %s LIMIT %d", p.sampled(oneIn), allOf(p.requestConditions()), fewest)
 	if passed, err := l.count(ctx, []string{passing}, "count(*)", ""); err != nil || passed < fewest {
 		return 1, err

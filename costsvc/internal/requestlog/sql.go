@@ -13,8 +13,9 @@ type Dialect struct {
 	Text, Bytes func(string) string
 	// Int makes a number a 64-bit integer. Tuples makes a list of tuples fit for IN.
 	Int, Tuples string
-	// Has tests a list for a text, and IsEmpty for none.
-	Has, IsEmpty string
+	// Has tests a list for a text, which is not yet a literal, and IsEmpty for none.
+	Has     func(list, text string) string
+	IsEmpty string
 	// Unnest joins each item of a list, or an empty text if there is none, as Item.
 	Unnest, Item string
 	// JSON is a whole list as the text of a JSON array.
@@ -23,8 +24,10 @@ type Dialect struct {
 	Percentiles string
 	// ScanRows is how many requests the store reads in about half a second.
 	ScanRows int64
-	// GroupRows is how many it adds up twice in about a second, or 0 if it needs no estimates.
+	// GroupRows is how many it adds up twice in about a second.
 	GroupRows int64
+	// StoredOneIn, unless 0, is the rate of a sample that the store keeps apart. A denser one costs as much as reading all requests.
+	StoredOneIn int64
 
 	// Hex, Time, List and Money show an id, Unix nanoseconds, a list and an integer with its number of decimals in a view.
 	Hex, Time, List, Money string

@@ -33,6 +33,7 @@ type Database struct {
 	options  *clickhouse.Options
 	topology topology
 	order    passes.Order
+	schedule rollupSchedule
 }
 
 // New does not connect. With a cluster, the tables are replicated on all of its servers.

@@ -108,8 +108,12 @@ func (b backend) Erase(ctx context.Context, field *requestlog.Field, values []st
 		literals[i] = literal(value)
 	}
 	erased := "[" + strings.Join(literals, ", ") + "]"
-	err := b.mutate(ctx, "gputoll_request_rows", fmt.Sprintf(`UPDATE "%s" = '' WHERE has(%s, "%[1]s")`, field.Column, erased))
-	for _, table := range []string{"gputoll_bucket_totals", "gputoll_totals"} {
+	change := fmt.Sprintf(`UPDATE "%s" = '' WHERE has(%s, "%[1]s")`, field.Column, erased)
+	err := b.mutate(ctx, allRequests, change)
+	if err == nil {
+		err = b.mutate(ctx, sampledRequests, change)
+	}
+	for _, table := range []string{"gputoll_bucket_totals", "gputoll_totals", "gputoll_rollups"} {
 		if err == nil && field.Grain <= requestlog.ByKey {
 			err = b.mutate(ctx, table, fmt.Sprintf("UPDATE `totals.%s` = arrayMap(v -> if(has(%s, v), '', v), `totals.%[1]s`) WHERE hasAny(`totals.%[1]s`, %[2]s)", field.Column, erased))
 		}

@@ -11,18 +11,21 @@ import (
 	"github.com/gputoll/gputoll/costsvc/ledger"
 )
 
+const allRequests, sampledRequests = "gputoll_request_rows", "gputoll_request_sample"
+
 var dialect = &requestlog.Dialect{
 	Text: literal, Bytes: literal, Int: "toInt64(%s)", Tuples: "%s",
-	Has: "has(%s, %s)", IsEmpty: "empty(%s)", Unnest: " LEFT ARRAY JOIN %s AS item", Item: "item", JSON: "toJSONString(%s)",
+	Has:     func(list, text string) string { return "has(" + list + ", " + literal(text) + ")" },
+	IsEmpty: "empty(%s)", Unnest: " LEFT ARRAY JOIN %s AS item", Item: "item", JSON: "toJSONString(%s)",
 	// quantilesExact rounds a rank down. Counted from the top, that is the nearest rank.
 	Percentiles: "if(count(%s) = 0, '[]', toString(arrayMap(x -> -x, quantilesExact(0.5, 0.05, 0.01)(-(%[1]s)))))",
-	ScanRows:    20_000_000,
+	ScanRows:    20_000_000, GroupRows: 2_000_000, StoredOneIn: sampleOneIn,
 
 	Hex: "lower(hex(%s))", List: "%s", Money: "toDecimal128(%s, %d) / toInt64(1e%[2]d)",
 	Time: "fromUnixTimestamp64Milli(intDiv(%s, 1000000), 'UTC')", Ended: "r.ended",
 	JoinPrices: "ASOF LEFT JOIN (%s) AS %s ON %s AND r.ended_ns >= %[2]s.from_ns",
 	Prices:     "SELECT " + requestlog.List(`"%"`, requestlog.SubjectFields) + ", " + pricesAs("prices.%s AS %[1]s") + " FROM gputoll_price_lists FINAL ARRAY JOIN prices",
-	Requests:   currentRequests("true"), Totals: quarterTotals(ledger.ByKey, "true"),
+	Requests:   currentRequests(allRequests, "true"), Totals: quarterTotals(ledger.ByKey, "true"),
 }
 
 func literal(text string) string {
@@ -43,46 +46,51 @@ func pricesAs(format string) string {
 
 // currentRequests selects the rows that the latest markers, of those that meet a condition, stand for.
 // Without identity, the server sorts the whole set of versions to try it on the indexes, which takes longer than the scan.
-func currentRequests(markers string) string {
-	return "SELECT *, ended FROM gputoll_request_rows WHERE is_request AND identity(version) IN " +
+func currentRequests(table, markers string) string {
+	return "SELECT *, ended FROM " + table + " WHERE is_request AND identity(version) IN " +
 		"(SELECT version FROM gputoll_request_rows FINAL WHERE NOT is_request AND " + markers + ")"
 }
 
-func requestsIn(span requestlog.Span) string { return requestsOfMarkers(span, "true") }
+func requestsIn(span requestlog.Span) string { return requestsOfMarkers(allRequests, span, "true") }
 
-func requestsOfMarkers(span requestlog.Span, condition string) string {
+func requestsOfMarkers(table string, span requestlog.Span, condition string) string {
 	markers := fmt.Sprintf("ended_ns >= %d AND ended_ns < %d AND %s", ledger.BucketOf(span.From).Start(), span.To, condition)
-	return fmt.Sprintf("%s AND ended_ns >= %d AND ended_ns < %d", currentRequests(markers), span.From, span.To)
+	return fmt.Sprintf("%s AND ended_ns >= %d AND ended_ns < %d", currentRequests(table, markers), span.From, span.To)
 }
 
 // requestsInWindows wants only the markers of the buckets that overlap a window, which makes the set of versions small.
 func requestsInWindows(span requestlog.Span, in requestlog.Windows) string {
 	if in.Slots != nil && in.Period == int64(ledger.BucketWidth) && in.Width == in.Period {
 		inBuckets := fmt.Sprintf("intDiv(ended_ns, %d) IN %s", in.Period, list(in.Slots))
-		return requestsOfMarkers(span, inBuckets) + " AND " + inBuckets
+		return requestsOfMarkers(allRequests, span, inBuckets) + " AND " + inBuckets
+	}
+	table := allRequests
+	if in.Slots == nil && in.Width*sampleOneIn <= in.Period {
+		// Windows are shorter than a granule, so they spare no reading. Wider ones of the stored sample have as many requests.
+		table, in.Width = sampledRequests, in.Width*sampleOneIn
 	}
 	phase := fmt.Sprintf("ended_ns %% %d", in.Period)
 	if in.Period&(in.Period-1) == 0 {
 		phase = fmt.Sprintf("bitAnd(ended_ns, %d)", in.Period-1) // dividing would be a third of a sample's time
 	}
 	overlaps := fmt.Sprintf("(ended_ns + %d) %% %d < %d", ledger.BucketWidth-1, in.Period, in.Width+int64(ledger.BucketWidth)-1)
-	query := fmt.Sprintf("%s AND %s < %d", requestsOfMarkers(span, overlaps), phase, in.Width)
+	query := fmt.Sprintf("%s AND %s < %d", requestsOfMarkers(table, span, overlaps), phase, in.Width)
 	if in.Slots != nil {
 		query += fmt.Sprintf(" AND intDiv(ended_ns, %d) IN %s", in.Period, list(in.Slots))
 	}
 	return query
 }
 
-func unnested(table, time, where string) string {
-	return "SELECT " + time + " AS ended_ns, " + requestlog.List(`totals.% AS "%"`, requestlog.TotalFields) + " FROM " + table + " FINAL ARRAY JOIN totals WHERE " + where
+func unnested(table, time string, fields []*requestlog.Field, where string) string {
+	return "SELECT " + time + " AS ended_ns, " + requestlog.List(`totals.% AS "%"`, fields) + " FROM " + table + " FINAL ARRAY JOIN totals WHERE " + where
 }
 
 func quarterTotals(grain ledger.Grain, where string) string {
-	return unnested("gputoll_totals", fmt.Sprintf("quarter * %d", ledger.Quarter), fmt.Sprintf("grain = %d AND %s", grain, where))
+	return unnested("gputoll_totals", fmt.Sprintf("quarter * %d", ledger.Quarter), requestlog.TotalFields, fmt.Sprintf("grain = %d AND %s", grain, where))
 }
 
 func bucketTotals(where string) string {
-	return unnested("gputoll_bucket_totals", fmt.Sprintf("bucket * %d", ledger.BucketWidth), where)
+	return unnested("gputoll_bucket_totals", fmt.Sprintf("bucket * %d", ledger.BucketWidth), requestlog.TotalFields, where)
 }
 
 // backend implements requestlog.Backend.
@@ -93,7 +101,7 @@ func (b backend) Layout(ctx context.Context) (requestlog.Layout, error) {
 	guard := guard(state.Witnesses)
 	quarters := func(grain ledger.Grain) requestlog.Table {
 		return requestlog.Table{Grain: requestlog.Grain(grain), Width: ledger.Quarter, Select: func(span requestlog.Span) string {
-			return quarterTotals(grain, fmt.Sprintf("quarter >= %d AND quarter < %d AND %s", span.From/int64(ledger.Quarter), span.To/int64(ledger.Quarter), guard.quarters()))
+			return quarterTotals(grain, quartersIn(span)+" AND "+guard.quarters())
 		}}
 	}
 	buckets := requestlog.Table{Grain: requestlog.ByKey, Width: ledger.BucketWidth, Select: func(span requestlog.Span) string {
@@ -105,7 +113,12 @@ func (b backend) Layout(ctx context.Context) (requestlog.Layout, error) {
 	inWindows := func(span requestlog.Span, in requestlog.Windows) string {
 		return requestsInWindows(span, in) + " AND " + guard.requests()
 	}
-	return requestlog.Layout{Totals: []requestlog.Table{quarters(ledger.ByTeam), quarters(ledger.ByKey), buckets}, Requests: requests, RequestsIn: inWindows}, err
+	hours := func(r rollup) requestlog.Table { return r.table(requests.Since, guard) }
+	return requestlog.Layout{
+		Totals:    []requestlog.Table{hours(hoursByTeam), hours(hoursByKey), quarters(ledger.ByTeam), quarters(ledger.ByKey), buckets},
+		Summaries: []requestlog.Table{hours(anonymousHours), hours(hoursByOutcome)},
+		Requests:  requests, RequestsIn: inWindows,
+	}, err
 }
 
 func (b backend) Query(ctx context.Context, query string, destinations []any, visit func() error) error {

@@ -93,7 +93,7 @@ func (d *Database) DropMonths(ctx context.Context, before time.Time) error {
 	year, month, _ := before.UTC().Date()
 	end := time.Date(year, month, 1, 0, 0, 0, 0, time.UTC).Format("200601")
 	anySize := clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"max_partition_size_to_drop": 0}))
-	for _, table := range []string{"gputoll_keys", "gputoll_sightings", "gputoll_request_ids", "gputoll_request_rows", "gputoll_bucket_totals"} {
+	for _, table := range []string{"gputoll_keys", "gputoll_sightings", "gputoll_request_ids", allRequests, sampledRequests, "gputoll_bucket_totals", "gputoll_rollups"} {
 		partitions, err := d.numbers(ctx, `SELECT DISTINCT toInt64(_partition_id) FROM `+table+` WHERE _partition_id < ?`, end)
 		if err != nil {
 			return err

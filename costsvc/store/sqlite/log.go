@@ -19,7 +19,7 @@ var dialect = &requestlog.Dialect{
 	Text:  func(text string) string { return fmt.Sprintf("CAST(x'%x' AS TEXT)", text) },
 	Bytes: func(bytes string) string { return fmt.Sprintf("x'%x'", bytes) },
 	Int:   "%s", Tuples: "VALUES %s",
-	Has: "EXISTS (SELECT 1 FROM json_each(%s) WHERE value = %s)", IsEmpty: "%s IS NULL",
+	Has: has, IsEmpty: "%s IS NULL",
 	Unnest: " LEFT JOIN json_each(%s) AS item", Item: "coalesce(item.value, '')", JSON: "coalesce(%s, '[]')",
 	Percentiles: percentilesFunction + "(%s)", ScanRows: 250_000, GroupRows: 64_000,
 
@@ -29,6 +29,12 @@ var dialect = &requestlog.Dialect{
 	// A measured pool has a price for each day, so the latest is sought and not the range.
 	JoinPrices: "LEFT JOIN (%s) AS %s ON %s AND %[2]s.from_ns = (SELECT max(from_ns) FROM prices AS %[2]s WHERE %[3]s AND from_ns <= r.ended_ns)",
 	Prices:     "SELECT * FROM prices", Requests: allRequests, Totals: quartersByKey.query(),
+}
+
+// has first seeks the text as appendValues spells it, which spares most lists the parsing.
+func has(list, text string) string {
+	quoted, _ := json.Marshal(text) // texts always marshal
+	return fmt.Sprintf("(%s IS NOT NULL AND instr(%[1]s, CAST(x'%x' AS TEXT)) > 0 AND EXISTS (SELECT 1 FROM json_each(%[1]s) WHERE value = CAST(x'%[3]x' AS TEXT)))", list, quoted, text)
 }
 
 const (

@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"slices"
 
@@ -12,15 +11,12 @@ import (
 
 // Append implements ledger.Store.
 func (s *Store) Append(ctx context.Context, chunks []ledger.Chunk) error {
-	return records.InTransaction(ctx, s.Writer, func(tx *sql.Tx) error {
+	return s.write(ctx, func(w *writer) error {
 		for _, chunk := range chunks {
-			var seq int64
-			err := tx.QueryRowContext(ctx, `INSERT INTO sighting_index (bucket, count, keys) VALUES (?, ?, ?) RETURNING seq`,
-				chunk.Bucket, chunk.Count, chunk.Keys).Scan(&seq)
-			if err != nil {
+			if err := w.exec(ctx, `INSERT INTO sighting_index (bucket, count, keys) VALUES (?, ?, ?)`, chunk.Bucket, chunk.Count, chunk.Keys); err != nil {
 				return err
 			}
-			if _, err := tx.ExecContext(ctx, `INSERT INTO sightings VALUES (?, ?)`, seq, chunk.Data); err != nil {
+			if err := w.exec(ctx, `INSERT INTO sightings VALUES (last_insert_rowid(), ?)`, chunk.Data); err != nil {
 				return err
 			}
 		}

@@ -40,6 +40,18 @@ export function periodControls(period) {
     html("button", { id: "refresh", class: "plain", "aria-label": "Refresh", title: "Refresh", onclick: refresh }, "↻"));
 }
 
+/**
+ * The values with the most requests first.
+ * @param {Period} period @param {string} name of a dimension @returns {Promise<{ value: string, alias?: string }[]>}
+ */
+async function commonValues(period, name) {
+  const query = { ...question(period), [name]: null, group_by: name };
+  // Usage by these reads every request, where a series may estimate.
+  if (["end_user", "session", "tag"].includes(name)) return (await get("series", { ...query, rank: "requests", limit: "100", step: "1d", percentiles: "false" })).lines;
+  const { rows } = await get("usage", query);
+  return rows.sort((a, b) => b.requests - a.requests).slice(0, MOST_SUGGESTIONS).map((row) => ({ value: row[name], alias: row[`${name}_alias`] }));
+}
+
 /** @param {Period} period */
 function askFilter(period) {
   const suggestions = html("datalist", { id: "suggestions" }), hint = muted();
@@ -50,10 +62,9 @@ function askFilter(period) {
     fill(suggestions);
     fill(hint, !value.required ? "Leave it empty for the requests that have none." : name.endsWith("cost") ? "An amount, such as 0.05." : name.endsWith("tokens") ? "Input plus output, such as 8000." : "A time, such as 2s or 500ms.");
     if (value.required) return;
-    const { rows } = await get("usage", { ...question(period), [name]: null, group_by: name }).catch(() => ({ rows: [] }));
+    const values = await commonValues(period, name).catch(() => []);
     if (chooser.value !== name) return;
-    fill(suggestions, rows.filter((row) => row[name]).sort((a, b) => b.requests - a.requests).slice(0, MOST_SUGGESTIONS)
-      .map((row) => html("option", { value: row[name] }, valueName(name, row[name], row[`${name}_alias`]))));
+    fill(suggestions, values.filter((found) => found.value).map((found) => html("option", { value: found.value }, valueName(name, found.value, found.alias))));
   };
   const chooser = select({ name: "name" }, names, "team", suggest);
   dialog("Add a filter", form({ class: "stack" }, ({ name, value: text }) => {

@@ -3,7 +3,7 @@
 
 -- One row for each request, and a marker for each bucket, which is written with them and supersedes the bucket's earlier rows.
 -- Merges drop the earlier rows of requests that are still there. Readers pass over the rest: they want the version of the latest marker.
-CREATE TABLE IF NOT EXISTS gputoll_request_rows {{on_cluster}} (
+CREATE TABLE IF NOT EXISTS gputoll_request_rows {{on_cluster}} {{block "requests" .}}(
     is_request        Bool,
     pass              Int64,
     -- random, so that it also tells two attempts at one pass apart
@@ -80,7 +80,10 @@ CREATE TABLE IF NOT EXISTS gputoll_request_rows {{on_cluster}} (
     INDEX by_time ended TYPE minmax GRANULARITY 1
 ) {{replacing "pass"}}
 PARTITION BY toYYYYMM(ended) ORDER BY (is_request, ended_ns, ordinal)
-{{settings}};
+{{settings}}{{end}};
+
+-- One in 64 of those requests once more, without the markers, so that a sample need not read every granule.
+CREATE TABLE IF NOT EXISTS gputoll_request_sample {{on_cluster}} {{template "requests"}};
 
 -- The hashes of the requests' ids, with every bucket in which each has stood.
 CREATE TABLE IF NOT EXISTS gputoll_request_ids {{on_cluster}} (
@@ -106,6 +109,26 @@ CREATE TABLE IF NOT EXISTS gputoll_bucket_totals {{on_cluster}} (
 ) {{replacing "pass"}}
 PARTITION BY toYYYYMM(toDateTime(bucket * 5, 'UTC')) ORDER BY bucket
 {{settings}}, index_granularity = 128;
+
+-- One row for each kind of rollup and past hour. It counts only while its stamp is that of the hour's quarters in gputoll_totals.
+CREATE TABLE IF NOT EXISTS gputoll_rollups {{on_cluster}} (
+    kind  Int64,
+    hour  Int64,
+    pass  Int64,
+    stamp UInt64,
+    totals Nested(
+        team LowCardinality(String), team_alias LowCardinality(String), organization LowCardinality(String),
+        model LowCardinality(String), public_model LowCardinality(String), provider LowCardinality(String), service LowCardinality(String),
+        endpoint LowCardinality(String), key LowCardinality(String), key_alias LowCardinality(String), key_owner LowCardinality(String),
+        instance LowCardinality(String), status LowCardinality(String), waste LowCardinality(String),
+        served Bool, gateway_priced Bool, gateway Bool,
+        requests Int64, failed Int64, cache_hits Int64, missing_usage Int64, missing_successes Int64, flagged Int64,
+        input_tokens Int64, cached_tokens Int64, output_tokens Int64, reasoning_tokens Int64, gateway_nano_usd Int64, gateway_zero Int64,
+        work_pairs Int64, work_context Int64, engine_us Int64, call_us Int64
+    )
+) {{replacing "pass"}}
+PARTITION BY toYYYYMM(toDateTime(hour * 3600, 'UTC')) ORDER BY (kind, hour)
+{{settings}}, index_granularity = 32;
 
 ALTER TABLE gputoll_totals {{on_cluster}} ADD COLUMN IF NOT EXISTS `totals.organization` Array(LowCardinality(String)),
     ADD COLUMN IF NOT EXISTS `totals.endpoint` Array(LowCardinality(String)),
