@@ -24,7 +24,7 @@ func TestServersReadARollupOnlyWhileItIsUpToDate(t *testing.T) {
 	cfg, reference := onServers(t).config(t), embedded.open(t)
 	s, conn := open(t, cfg), servertest.DialClickHouse(t, string(cfg.Storage.ClickHouse))
 	from := time.Date(2026, 10, 20, 0, 0, 0, 0, time.UTC)
-	const period = "from=2026-10-20T00:00:00Z&to=2026-10-21T00:00:00Z"
+	const period = "from=2026-10-20T00:00:00Z&to=2026-10-25T00:00:00Z"
 	var calls, engines []*sighting.Sighting
 	for n := range 60 {
 		call := ledgertest.Call(fmt.Sprint("team-", n%5), from.Add(time.Duration(n+1)*7*time.Minute))
@@ -39,7 +39,7 @@ func TestServersReadARollupOnlyWhileItIsUpToDate(t *testing.T) {
 		return answers
 	}
 	// The engines' spans come late for hours that are rolled up, and the last call makes those due again.
-	for _, batch := range [][]*sighting.Sighting{calls, engines[20:40], {ledgertest.Call("late", from.Add(12*time.Hour))}} {
+	for _, batch := range [][]*sighting.Sighting{calls, engines[20:40], {ledgertest.Call("late", from.Add(72*time.Hour))}} {
 		record(t, ledgertest.On(s), batch...)
 		record(t, ledgertest.On(reference), batch...)
 		require.Equal(t, ask(reference), ask(s))

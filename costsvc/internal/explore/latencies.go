@@ -26,8 +26,8 @@ type timed struct {
 	values [3]int64
 }
 
-func readLatencies(ctx context.Context, log *requestlog.Log, selection requestlog.Selection, group string) (l latencies, err error) {
-	query := requestlog.SampleQuery{Selection: selection, Measures: requestlog.Latencies, Size: sampleSize}
+func readLatencies(ctx context.Context, log *requestlog.Log, selection requestlog.Selection, group string, size int64) (l latencies, err error) {
+	query := requestlog.SampleQuery{Selection: selection, Measures: requestlog.Latencies, Size: size}
 	if group != "" {
 		query.Groups = []string{onceEach(group)}
 	}

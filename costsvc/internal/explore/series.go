@@ -57,7 +57,9 @@ func Series(ctx context.Context, log *requestlog.Log, q SeriesQuery) (*costapi.S
 	if answer.SumsOneIn = oneIn; err != nil {
 		return nil, err
 	}
+	size := int64(sampleSize)
 	if oneIn > 1 {
+		size /= 2 // the sums take their share of the time
 		answer.Notes = append(answer.Notes, fmt.Sprintf("Costs and counts are estimates from 1 in %d requests, and small groups may be missing. The CSV is exact.", oneIn))
 	}
 	// The sample is read beside the sums, unless it decides their order.
@@ -67,7 +69,7 @@ func Series(ctx context.Context, log *requestlog.Log, q SeriesQuery) (*costapi.S
 	defer sampling.Wait()
 	byLatency := slices.Contains(requestlog.Latencies, requestlog.Measure(q.Rank))
 	if q.Latency || byLatency {
-		sampling.Go(func() { seen, sampleErr = readLatencies(ctx, log, kept, q.Group) })
+		sampling.Go(func() { seen, sampleErr = readLatencies(ctx, log, kept, q.Group, size) })
 	}
 	ranked, err := rank(ctx, log, q, oneIn, func() map[string]int64 {
 		if !byLatency {

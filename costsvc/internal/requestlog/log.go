@@ -50,6 +50,8 @@ type Layout struct {
 	// Summaries are totals at ByOutcome, in the order of Totals. They and Peaks are optional.
 	Summaries []Table
 	Peaks     *ZoneMap
+	// SummariesLag is set where they read single requests for the latest time, and so are no stand-in for Totals.
+	SummariesLag bool
 	// EndUsers, if the store has an index of them, returns a query for the end_user and ended_ns of a span's requests that have one.
 	EndUsers func(Span) string
 }

@@ -189,7 +189,7 @@ func (g *grouping) sources(in period) []string {
 	layout := g.layout
 	if g.grain == ByOutcome {
 		layout.Totals = layout.Summaries
-	} else if !g.callers {
+	} else if !g.callers && !layout.SummariesLag {
 		anonymous := slices.DeleteFunc(slices.Clone(layout.Summaries), func(table Table) bool { return !table.Anonymous })
 		layout.Totals = append(anonymous, layout.Totals...)
 	}

@@ -117,7 +117,7 @@ func (b backend) Layout(ctx context.Context) (requestlog.Layout, error) {
 	return requestlog.Layout{
 		Totals:    []requestlog.Table{hours(hoursByTeam), hours(hoursByKey), quarters(ledger.ByTeam), quarters(ledger.ByKey), buckets},
 		Summaries: []requestlog.Table{hours(anonymousHours), hours(hoursByOutcome)},
-		Requests:  requests, RequestsIn: inWindows,
+		Requests:  requests, RequestsIn: inWindows, SummariesLag: true,
 	}, err
 }
 

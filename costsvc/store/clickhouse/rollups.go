@@ -72,7 +72,8 @@ func (r rollup) staleHours(span requestlog.Span) string {
 }
 
 func (r rollup) within(span requestlog.Span, guard guard) string {
-	if span.To-span.From <= hour { // planning the rest would take longer than it saves
+	// For a short span, planning the rest would take longer than it saves.
+	if hours := (span.To - span.From) / hour; hours <= 1 || (hours <= 48 && r.grain < requestlog.ByOutcome) {
 		return r.finer(span, "0", guard)
 	}
 	// The server works a scalar out once for a statement. The finer rows come first, so that it has done so before it opens the rollup.
