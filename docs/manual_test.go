@@ -87,7 +87,8 @@ func TestEveryLinkAndMentionOfAPageResolves(t *testing.T) {
 	}
 	check := func(from, dir, link string) {
 		target, err := url.Parse(link)
-		if !assert.NoError(t, err, from) || target.IsAbs() {
+		require.NoError(t, err, from)
+		if target.IsAbs() {
 			return
 		}
 		name := from
@@ -128,6 +129,6 @@ func TestTheREADMEListsEveryPage(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, names)
 	for _, name := range names {
-		assert.True(t, strings.Contains(manual, "("+name+")"), "the README's table lacks %s", name)
+		assert.Contains(t, manual, "("+name+")", "the README's table lacks %s", name)
 	}
 }

@@ -143,8 +143,8 @@ func (v sqlViewer) sums(board grafanaBoard, title string) map[string]float64 {
 	return sums
 }
 
-func (v sqlViewer) with(name string, values ...string) sqlViewer {
-	v.chosen = map[string][]string{name: values}
+func (v sqlViewer) withTeams(values ...string) sqlViewer {
+	v.chosen = map[string][]string{"team": values}
 	return v
 }
 
@@ -236,12 +236,12 @@ func TestServersAnswerEverySQLPanel(t *testing.T) {
 	}
 	teams[""], teams["(none)"] = "(none)", "%28none%29" // both are shown alike
 	for i, name := range awkwardNames {
-		assert.InDelta(t, 1<<i, input(v.with("team", teams[name])), 0, name)
+		assert.InDelta(t, 1<<i, input(v.withTeams(teams[name])), 0, name)
 	}
-	assert.InDelta(t, 1+4, input(v.with("team", teams[awkwardNames[0]], teams["a,b"])), 0)
-	assert.Empty(t, v.with("team", teams["a"]).sums(chargeback, "Cost of usage"))
+	assert.InDelta(t, 1+4, input(v.withTeams(teams[awkwardNames[0]], teams["a,b"])), 0)
+	assert.Empty(t, v.withTeams(teams["a"]).sums(chargeback, "Cost of usage"))
 	for i, name := range awkwardNames[:2] {
-		assert.InDelta(t, 1<<i, input(v.with("team", name)), 0, "as typed into the address")
+		assert.InDelta(t, 1<<i, input(v.withTeams(name)), 0, "as typed into the address")
 		typed := v
 		typed.typed = map[string]string{"currency": name, "id": " " + name}
 		assert.InDelta(t, 1<<i, input(typed), 0, name)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"testing"
 	"time"
 
@@ -93,7 +92,7 @@ func aMonthIsInvoicedAndClosedByKeyboard(t *testing.T, b *pageBrowser, s *stack)
 	tab.shows("main", "This is revision 1", "Total €7,000.00")
 	assert.Contains(t, string(tab.download(`[data-format="json"]`)), closed.Closing.Checksum)
 	for _, problem := range tab.seenProblems() {
-		assert.True(t, strings.Contains(problem, "400"), "only the wrong amount was refused: %s", problem)
+		assert.Contains(t, problem, "400", "only the wrong amount was refused")
 	}
 
 	// The browser holds the closer's password, and would add it to a form that another site posts.

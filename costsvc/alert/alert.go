@@ -76,8 +76,15 @@ type Label struct{ Name, Value string }
 
 func (l Labels) all() []Label {
 	return []Label{
-		{"cause", l.Cause}, {"queue", l.Queue}, {"pool", l.Pool}, {"model", l.Model}, {"team", l.Team}, {"key", l.Key}, {"replica", l.Replica},
-		{"component", l.Component}, {"target", l.Target},
+		{"cause", l.Cause},
+		{"queue", l.Queue},
+		{"pool", l.Pool},
+		{"model", l.Model},
+		{"team", l.Team},
+		{"key", l.Key},
+		{"replica", l.Replica},
+		{"component", l.Component},
+		{"target", l.Target},
 	}
 }
 

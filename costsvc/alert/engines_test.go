@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gputoll/gputoll/costsvc/alert"
-	"github.com/gputoll/gputoll/costsvc/coverage/coveragetest"
 	ct "github.com/gputoll/gputoll/costsvc/coverage/coveragetest"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
@@ -121,16 +120,16 @@ func TestCoverageWellAboveOneAlerts(t *testing.T) {
 
 func TestATargetThatIsDownHidesNeitherMissingSpansNorOtherMissingReplicas(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := coveragetest.New(t, "2026-11-01T00:00:00Z", coveragetest.Pool+"    gpus_per_replica: 1\n")
-		r.Answers[coveragetest.B], r.Failures[coveragetest.B] = "", errors.New("no route to host")
+		r := ct.New(t, "2026-11-01T00:00:00Z", ct.Pool+"    gpus_per_replica: 1\n")
+		r.Answers[ct.B], r.Failures[ct.B] = "", errors.New("no route to host")
 		for i := range 5 {
-			r.Answers[coveragetest.A] = coveragetest.Counters(20_000*i, 0)
+			r.Answers[ct.A] = ct.Counters(20_000*i, 0)
 			r.Tick(1)
 		}
 		engine := alert.NewEngine(alert.Settings{Interval: interval}, quiet, alert.Replicas(r.Snapshot, 5),
 			alert.Completeness{Monitor: r.Monitor, Readings: r.Store, Usage: r.Ledger, Tariff: r.Config.Tariff, Window: window}.Check())
 		background(t, engine.Run)
-		expect(t, engine, "TargetDown main engine "+coveragetest.B+":8000", "ZeroSpend no_data main", "ReplicaMismatch main")
+		expect(t, engine, "TargetDown main engine "+ct.B+":8000", "ZeroSpend no_data main", "ReplicaMismatch main")
 	})
 }
 

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"math"
 	"net/http"
 	"slices"
@@ -94,7 +95,7 @@ func (s *Server) listRequests(w http.ResponseWriter, r *http.Request, asCSV bool
 		return err
 	}
 	if asCSV {
-		return s.writeListCSV(w, r, log, query, answer.Currency)
+		return s.writeListCSV(r.Context(), w, r, log, query, answer.Currency)
 	}
 	if answer.Requests, answer.Next, err = s.readPage(r, log, query); err != nil {
 		return err
@@ -102,9 +103,9 @@ func (s *Server) listRequests(w http.ResponseWriter, r *http.Request, asCSV bool
 	return writeJSON(w, http.StatusOK, answer)
 }
 
-func (s *Server) writeListCSV(w http.ResponseWriter, r *http.Request, log *requestlog.Log, query requestlog.RequestsQuery, currency string) error {
+func (s *Server) writeListCSV(ctx context.Context, w http.ResponseWriter, r *http.Request, log *requestlog.Log, query requestlog.RequestsQuery, currency string) error {
 	return s.writeRequestsCSV(w, r, currency, func(visit func(Request) error) error {
-		return log.Requests(r.Context(), query, func(request *match.Request, _ requestlog.Position) error {
+		return log.Requests(ctx, query, func(request *match.Request, _ requestlog.Position) error {
 			return visit(s.requestView(request, query.Timeline))
 		})
 	})

@@ -38,7 +38,7 @@ func (s *Server) getRun(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if q.asCSV {
-		return s.writeListCSV(w, r, q.log, page, q.currency)
+		return s.writeListCSV(r.Context(), w, r, q.log, page, q.currency)
 	}
 	summary, costliest, err := explore.Run(r.Context(), q.log, page.Selection)
 	if err != nil {

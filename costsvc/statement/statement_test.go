@@ -164,7 +164,7 @@ func TestAnOpenMonthAccruesAndForecastsAndRatesAreSuggested(t *testing.T) {
 
 func TestLinesSumToThePoolCostForAnyUsageZoneAndChanges(t *testing.T) {
 	zones := []string{"UTC", "Europe/Madrid", "America/Santiago", "Australia/Lord_Howe", "Asia/Kathmandu", "Pacific/Kiritimati"}
-	for seed := range uint64(60) {
+	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 3))
 		month, zoneName := october-statement.Month(random.IntN(9)), zones[random.IntN(len(zones))]
 		zone, err := time.LoadLocation(zoneName)

@@ -13,15 +13,15 @@ var (
 	served    = succeeded.where("replica != ''")
 )
 
-// percentile is in seconds, and NULL where no request reported the phase.
-func percentile(q float64, phase string) string {
-	return fmt.Sprintf("toFloat64(quantileTDigestOrNull(%v)(%s_ms)) / 1000", q, phase)
+// p95 is in seconds, and NULL where no request reported the phase.
+func p95(phase string) string {
+	return fmt.Sprintf("toFloat64(quantileTDigestOrNull(0.95)(%s_ms)) / 1000", phase)
 }
 
 const failedShare = "countIf(status = 'failed') / nullIf(count(), 0)"
 
 func replicaPercentile(title, phase, description string) panel {
-	return panel{title: title, description: description, unit: seconds, queries: served.overTimeBy(byReplicaName, percentile(0.95, phase))}
+	return panel{title: title, description: description, unit: seconds, queries: served.overTimeBy(byReplicaName, p95(phase))}
 }
 
 func requestTable(title, description string, rows selection, order string) panel {
@@ -53,9 +53,9 @@ var requestLog = board{
 		{"Overview", [][]panel{{
 			{title: "Calls", style: number, unit: count, queries: logged.total("count()"), description: "All that ended in the time range, failed ones included."},
 			{title: "Failed", style: number, unit: ratio, queries: logged.total(failedShare), description: "The share of the calls. One that a retry made good is not among them."},
-			{title: "Queue, p95", style: number, unit: seconds, queries: succeeded.total(percentile(0.95, "queue")), description: "Of the successful calls that have an engine span."},
-			{title: "First token, p95", style: number, unit: seconds, queries: succeeded.total(percentile(0.95, "first_token")), description: "Of the successful calls."},
-			{title: "Duration, p95", style: number, unit: seconds, queries: succeeded.total(percentile(0.95, "duration")), description: "Of the successful calls."},
+			{title: "Queue, p95", style: number, unit: seconds, queries: succeeded.total(p95("queue")), description: "Of the successful calls that have an engine span."},
+			{title: "First token, p95", style: number, unit: seconds, queries: succeeded.total(p95("first_token")), description: "Of the successful calls."},
+			{title: "Duration, p95", style: number, unit: seconds, queries: succeeded.total(p95("duration")), description: "Of the successful calls."},
 			{title: "Cost ($currency)", style: number, unit: money, queries: logged.total(costSum), description: "Of the calls whose tokens are all counted and priced."},
 		}, {
 			{title: "Calls by outcome", style: columns, unit: count, queries: logged.overTimeBy(byOutcome, "count()"), description: "The calls that ended in each interval."},

@@ -58,6 +58,7 @@ func Heatmap(ctx context.Context, log *requestlog.Log, selection requestlog.Sele
 		}
 		answer.Counts[i] = counts[min(first, end):end]
 	}
-	answer.Unknown, answer.Notes = answer.Unknown*answer.Sample.OneIn, append(notes, sampleNotes("Counts are estimated", answer.Sample)...)
+	notes = append(notes, sampleNotes("Counts are estimated", answer.Sample)...)
+	answer.Unknown, answer.Notes = answer.Unknown*answer.Sample.OneIn, notes
 	return answer, nil
 }

@@ -14,8 +14,10 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// usualSteps fill a chart. MaxSteps hold two months of hours, or four years of days.
-	usualSteps, MaxSteps = 170, 1500
+	// usualSteps fill a chart.
+	usualSteps = 170
+	// MaxSteps hold two months of hours, or four years of days.
+	MaxSteps = 1500
 )
 
 // StepNames are the lengths that a step can have, from the shortest.

@@ -14,26 +14,26 @@ const timeLayout = time.RFC3339Nano
 
 func whole(n float64) string { return humanize.Comma(int64(math.Round(n))) }
 
-// significant has at least that many digits, and no exponent.
-func significant(value float64, digits, leastDecimals int) string {
+// significant has at least two digits, and no exponent.
+func significant(value float64, leastDecimals int) string {
 	decimals := leastDecimals
 	if value != 0 {
-		decimals = min(12, max(decimals, digits-1-int(math.Floor(math.Log10(math.Abs(value))))))
+		decimals = min(12, max(decimals, 1-int(math.Floor(math.Log10(math.Abs(value))))))
 	}
 	return strconv.FormatFloat(value, 'f', decimals, 64)
 }
 
-func percent(share float64) string { return significant(math.Round(1e4*share)/100, 2, 0) + "%" }
+func percent(share float64) string { return significant(math.Round(1e4*share)/100, 0) + "%" }
 
-func amount(value float64) string { return significant(value, 2, 2) }
+func amount(value float64) string { return significant(value, 2) }
 
 func (e *explainer) money(value float64) string { return e.Currency + " " + amount(value) }
 
 func elapsed(seconds float64) string {
 	if math.Abs(seconds) < 1 {
-		return significant(math.Round(seconds*1e5)/100, 2, 0) + " ms"
+		return significant(math.Round(seconds*1e5)/100, 0) + " ms"
 	}
-	return significant(seconds, 2, 0) + " s"
+	return significant(seconds, 0) + " s"
 }
 
 func went(from, to float64, format func(float64) string) string {

@@ -144,7 +144,10 @@ func (s *Session) closeMonth(ctx context.Context, month statement.Month) error {
 	if _, err := s.Client.Bill(ctx, month, traffic.Large.Name, "10512.40", closer); err != nil {
 		return err
 	}
-	err := loopback.Await(ctx, func() error { _, err := s.pricedUsage(ctx, traffic.Coder.Name, s.company.scenario.From, time.Now()); return err })
+	err := loopback.Await(ctx, func() error {
+		_, err := s.pricedUsage(ctx, traffic.Coder.Name, s.company.scenario.From, time.Now())
+		return err
+	})
 	if err == nil {
 		// The reason is used only if something blocks the close.
 		_, err = s.Client.Close(ctx, month, closer, "the recording was played as the month ended")

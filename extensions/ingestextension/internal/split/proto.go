@@ -95,11 +95,12 @@ func countEntries(b []byte, of kind, depth int) (entries int, err error) {
 		var number protowire.Number
 		var start, end int
 		// Most fields have a tag of one byte and a length of one or two.
-		if len(b) > 1 && b[0]&0x87 == byte(protowire.BytesType) && b[1] < 0x80 {
+		switch {
+		case len(b) > 1 && b[0]&0x87 == byte(protowire.BytesType) && b[1] < 0x80:
 			number, start, end = protowire.Number(b[0]>>3), 2, 2+int(b[1])
-		} else if len(b) > 2 && b[0]&0x87 == byte(protowire.BytesType) && b[2] < 0x80 {
+		case len(b) > 2 && b[0]&0x87 == byte(protowire.BytesType) && b[2] < 0x80:
 			number, start, end = protowire.Number(b[0]>>3), 3, 3+int(b[1]&0x7f)+int(b[2])<<7
-		} else {
+		default:
 			number, start, end = nextField(b)
 		}
 		if end < 0 || end > len(b) {
