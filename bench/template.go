@@ -94,8 +94,15 @@ func newTemplate(recording *recordings.Recording, truth recordings.Request) *tem
 
 	var pairs []string
 	for _, literal := range [][2]string{
-		{truth.ResponseID, "response"}, {truth.CallID, "call"}, {truth.KeyHash, "key"}, {truth.KeyAlias, "key_alias"}, {truth.User, "user"},
-		{truth.Team, "team"}, {truth.TeamAlias, "team_alias"}, {"PROMPT-CANARY", "question"}, {"COMPLETION-CANARY", "answer"},
+		{truth.ResponseID, "response"},
+		{truth.CallID, "call"},
+		{truth.KeyHash, "key"},
+		{truth.KeyAlias, "key_alias"},
+		{truth.User, "user"},
+		{truth.Team, "team"},
+		{truth.TeamAlias, "team_alias"},
+		{"PROMPT-CANARY", "question"},
+		{"COMPLETION-CANARY", "answer"},
 	} {
 		if literal[0] != "" {
 			pairs = append(pairs, literal[0], blank+literal[1]+blank)

@@ -129,7 +129,8 @@ func TestEachCauseIsNamedAndNoOther(t *testing.T) {
 		"a new replica":          {edits{nowIn("r1", func(c *call) { c.replica, c.decode = "r2", 3*c.decode })}, []string{"latency slow_replica decode model=m&replica=r2"}, ""},
 		"a slow replica that only one team uses": {
 			edits{func(c *call) { c.team = map[string]string{"r0": "chat", "r1": "batch"}[c.replica] }, nowIn("r1", slowDecode)},
-			[]string{"latency slow_replica decode model=m&replica=r1"}, "",
+			[]string{"latency slow_replica decode model=m&replica=r1"},
+			"",
 		},
 		"every replica":               {edits{now(slowDecode)}, []string{"latency slowdown decode model=m"}, "no team's load grew"},
 		"a lost replica":              {edits{now(func(c *call) { c.replica, c.queue = "r0", 3*time.Second })}, []string{"latency slowdown queue model=m"}, "1 of 2 replicas"},
@@ -140,7 +141,8 @@ func TestEachCauseIsNamedAndNoOther(t *testing.T) {
 		"long prompts that are quick": {edits{nowIn("batch", func(c *call) { c.tokens.Input = 30_000 })}, []string{"cost context_length  team=batch"}, "30,000 tokens on average (4,000 before)"},
 		"long prompts and a slow replica": {
 			edits{nowIn("batch", func(c *call) { c.tokens.Input = 8000 }), nowIn("r1", slowDecode)},
-			[]string{"latency slow_replica decode model=m&replica=r1", "cost context_length  team=batch"}, "",
+			[]string{"latency slow_replica decode model=m&replica=r1", "cost context_length  team=batch"},
+			"",
 		},
 		"a burst from a team that was all but idle": {
 			append(edits{func(c *call) {
@@ -148,11 +150,13 @@ func TestEachCauseIsNamedAndNoOther(t *testing.T) {
 					c.copies, c.tokens = 1/c.n, sighting.Tokens{Input: 100, Output: 10}
 				}
 			}}, burst...),
-			[]string{"cost volume  team=batch", "latency volume queue model=m&team=batch"}, "40 requests of 30,000 input tokens each (1 before)",
+			[]string{"cost volume  team=batch", "latency volume queue model=m&team=batch"},
+			"40 requests of 30,000 input tokens each (1 before)",
 		},
 		"long answers": {
 			edits{nowIn("chat", func(c *call) { c.tokens.Output, c.decode = 1001, 10*c.decode })},
-			[]string{"latency output_length decode model=m&team=chat", "cost output_length  team=chat"}, "",
+			[]string{"latency output_length decode model=m&team=chat", "cost output_length  team=chat"},
+			"",
 		},
 		"more requests":       {edits{nowIn("chat", func(c *call) { c.copies = 3 })}, []string{"cost volume  team=chat"}, "Team chat sent 120 requests (40 before), which added EUR 0.029 to the cost."},
 		"a loop":              {edits{nowIn("chat", func(c *call) { c.copies, c.session = 5, "run 7" })}, []string{"cost session  session=run+7&team=chat"}, `Session "run 7" of team chat made 160 requests`},
@@ -163,7 +167,8 @@ func TestEachCauseIsNamedAndNoOther(t *testing.T) {
 		"a dearer model":      {edits{nowIn("chat", func(c *call) { c.model = "big" })}, []string{"cost model_mix  team=chat"}, "100% of the requests go to model big"},
 		"one team's failures": {
 			edits{nowIn("search", func(c *call) { c.failure = "RateLimitError" })},
-			[]string{"failures errors  status=failed&team=search", "cost volume  team=search"}, "100% of the calls of team search failed with RateLimitError (0% before), 40 in all.",
+			[]string{"failures errors  status=failed&team=search", "cost volume  team=search"},
+			"100% of the calls of team search failed with RateLimitError (0% before), 40 in all.",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
