@@ -11,13 +11,15 @@ demo: ## Play recorded traffic through the real pipeline.
 	$(GO_BUILD) -o bin/ ./cmd/gputoll
 	@bin/gputoll demo
 
-# Uncached, because the cache cannot see the programs that e2e builds. The two main packages have no tests, and are slow to build for the race detector.
-# e2e starts first, because it takes longest and mostly waits.
+# Uncached, because the cache cannot see the programs that e2e builds. The two main packages have no tests, and are slow to link.
+# e2e starts first and runs more tests than there are cores, because it takes longest and mostly waits.
+test: PACKAGES ?= ./e2e $$(go list ./... | grep -v -e /cmd/otelcol -e '/cmd/gputoll$$' -e '/e2e$$')
 test: ## Run the tests. TESTFLAGS=-race adds the race detector, which needs a C compiler.
-	go test -count=1 -timeout 25m $(TESTFLAGS) ./e2e $$(go list ./... | grep -v -e /cmd/otelcol -e '/cmd/gputoll$$' -e '/e2e$$')
+	go test -count=1 -timeout 25m -parallel 4 $(TESTFLAGS) $(PACKAGES)
 
+integration: PACKAGES ?= ./costsvc/store/... ./e2e
 integration: ## Run the tests that need ClickHouse and PostgreSQL. See docs/development.md.
-	.ci/servers go test -count=1 -timeout 25m -tags integration -run Servers $(TESTFLAGS) ./costsvc/store/... ./e2e
+	.ci/servers go test -count=1 -timeout 25m -tags integration -run Servers $(TESTFLAGS) $(PACKAGES)
 
 bench: build ## Measure against the stock Collector, on Linux. See docs/performance.md for BENCHFLAGS.
 	cd bench/stock && $(GO_BUILD) -o $(CURDIR)/bin/ .
