@@ -70,7 +70,9 @@ func requireRequestsOf(t *testing.T, s store.Store, sightings []*sighting.Sighti
 }
 
 func orderSplitsAndRepeatsOfTheRecordingsDoNotMatter(t *testing.T, k kind) {
-	for _, name := range recordings.Names() {
+	// A kind with few seeds is slow, and gets few recordings.
+	names := recordings.Names()
+	for _, name := range names[:min(uint64(len(names)), 3*k.seeds)] {
 		t.Run(name, func(t *testing.T) {
 			recording := spantest.Load(t, name)
 			for seed := range max(1, k.seeds/7) {

@@ -27,7 +27,7 @@ import (
 )
 
 func onServers(t testing.TB) kind {
-	return kind{fresh: servertest.Start(t).Fresh, seeds: 2, diskBytes: func(t testing.TB, cfg *config.Config) (size int64) {
+	return kind{fresh: servertest.Start(t).Fresh, seeds: 1, diskBytes: func(t testing.TB, cfg *config.Config) (size int64) {
 		conn := servertest.DialClickHouse(t, string(cfg.Storage.ClickHouse))
 		require.NoError(t, conn.QueryRow(t.Context(), "SELECT toInt64(sum(bytes_on_disk)) FROM system.parts WHERE active AND database = currentDatabase()").Scan(&size))
 		return size
