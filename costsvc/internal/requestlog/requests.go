@@ -65,7 +65,8 @@ func (l *Log) Requests(ctx context.Context, query RequestsQuery, visit func(*mat
 	if p.Span.isEmpty() {
 		return nil
 	}
-	if query.Sort != "" && query.Limit > 0 && query.Limit < maxSlots && p.buckets == nil {
+	// A store with a zone map has its rows in the order of time, and needs no shortcut for that.
+	if (query.Sort != "" || p.layout.Peaks == nil) && query.Limit > 0 && query.Limit < maxSlots && p.buckets == nil {
 		shortcut := l.byZoneMap
 		if p.layout.Peaks == nil {
 			shortcut = l.byKeys
