@@ -17,9 +17,8 @@ test: PACKAGES ?= ./e2e $$(go list ./... | grep -v -e /cmd/otelcol -e '/cmd/gput
 test: ## Run the tests. TESTFLAGS=-race adds the race detector, which needs a C compiler.
 	go test -count=1 -timeout 25m -parallel 4 $(TESTFLAGS) $(PACKAGES)
 
-integration: PACKAGES ?= ./costsvc/store/... ./e2e
 integration: ## Run the tests that need ClickHouse and PostgreSQL. See docs/development.md.
-	.ci/servers go test -count=1 -timeout 25m -tags integration -run Servers $(TESTFLAGS) $(PACKAGES)
+	.ci/servers go test -count=1 -timeout 25m -tags integration -run Servers -p 3 $(TESTFLAGS) ./costsvc/store/... ./e2e
 
 bench: build ## Measure against the stock Collector, on Linux. See docs/performance.md for BENCHFLAGS.
 	cd bench/stock && $(GO_BUILD) -o $(CURDIR)/bin/ .

@@ -153,7 +153,8 @@ func TestTraceCollectorsOnKafkaTakeOverFromEachOther(t *testing.T) {
 	}
 	group.awaitOwners(t, time.Now().Add(2*time.Second))
 	s.assertCallsAreWhole(t, requests)
-	assert.Less(t, len(s.langfuse.Observations()), int(requests)*2/5*3*11/10, "a replay is not exported")
+	// The last owner may die before it could commit what it delivered while the broker was away.
+	assert.Less(t, len(s.langfuse.Observations()), int(requests)*2/5*3*3/2, "a replay is not exported")
 }
 
 func TestGputollLinksNoKafkaClient(t *testing.T) {
