@@ -94,6 +94,8 @@ var scenarios = []scenario{
 		play: func(c caller) error {
 			return c.failToChat("large", object{"guardrails": []string{"refuse-answers"}}, http.StatusBadRequest)
 		},
+		// Only time joins this call to its engine span, which can leave the work without a team.
+		undecided: func(g gateway, state logging) bool { return g.onRootSpan() && state == messagesRedacted },
 	},
 	{
 		team: "fallback", holds: "a fallback to a provider of the same model is external", work: work{1100, 0, 600}, failures: 1,
