@@ -5,6 +5,7 @@ package e2e
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -145,6 +146,9 @@ func panelsFailAloneAndShowNothingStale(t *testing.T, b *pageBrowser, s *stack) 
 			close(arrived)
 			<-r.Context().Done()
 			close(cancelled)
+		case strings.HasSuffix(r.URL.Path, "/alerts") && broken.Load() == "firing":
+			_, _ = io.WriteString(w, `{"alerts": [{"name": "SlowRequests", "state": "firing", "severity": "warning", "since": "2026-10-20T14:00:00Z", "summary": "Slow.", "fix": "Look.",
+				"why": "https://elsewhere.invalid/?view=why&since=3d&team=mine"}]}`)
 		case strings.Contains(r.URL.Path, broken.Load().(string)):
 			http.Error(w, "<h1>Bad gateway</h1>", http.StatusBadGateway)
 		default:
@@ -188,6 +192,12 @@ func panelsFailAloneAndShowNothingStale(t *testing.T, b *pageBrowser, s *stack) 
 	tab.enter(".error button")
 	assert.Zero(t, tab.count(".error"))
 	assert.NotEmpty(t, tab.seenProblems(), "the tab must notice console errors")
+
+	broken.Store("firing")
+	tab.visit("?view=alerts")
+	tab.enter(`#alerts a[href^="?view=why"]`)
+	tab.shows(".title", "against")
+	assert.Equal(t, "?view=why&since=3d&team=mine", tab.query(), "an alert's link stays on this host")
 }
 
 func saysWhatIsMissing(t *testing.T, b *pageBrowser) {

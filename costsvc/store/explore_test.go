@@ -90,17 +90,26 @@ func aSeriesEqualsItsRequests(t *testing.T, k kind) {
 // The top of a list comes from a zone map on SQLite, which a short page leaves most of unread.
 func TestTheTopOfAListIsThatOfTheWholeList(t *testing.T) {
 	t.Parallel()
-	k, random := embedded, rand.New(rand.NewPCG(1, 17))
-	o := newOracle(t, k, random)
-	for i := range 2 * len(requestlog.Measures) * int(k.seeds) {
-		selection, _ := o.selection(random)
+	requireTop := func(log *requestlog.Log, selection requestlog.Selection, order int) {
 		list := func(limit int) (positions []requestlog.Position) {
-			query := requestlog.RequestsQuery{Selection: selection, Sort: requestlog.Measures[i%len(requestlog.Measures)], Descending: i/len(requestlog.Measures)%2 == 0, Limit: limit}
-			require.NoError(t, o.log.Requests(t.Context(), query, func(_ *match.Request, at requestlog.Position) error { positions = append(positions, at); return nil }))
+			query := requestlog.RequestsQuery{Selection: selection, Sort: requestlog.Measures[order/2%len(requestlog.Measures)], Descending: order%2 == 0, Limit: limit}
+			require.NoError(t, log.Requests(t.Context(), query, func(_ *match.Request, at requestlog.Position) error { positions = append(positions, at); return nil }))
 			return positions
 		}
 		all := list(0)
-		require.Equal(t, all[:min(3, len(all))], list(3), "%+v", selection)
+		require.Equal(t, all[:min(3, len(all))], list(3), "order %d of %+v", order, selection)
+	}
+	k, random := embedded, rand.New(rand.NewPCG(1, 17))
+	withTies := newOracle(t, k, random)
+	for order := range 2 * len(requestlog.Measures) * int(k.seeds) {
+		selection, _ := withTies.selection(random)
+		requireTop(withTies.log, selection, order)
+	}
+	varied, hour := k.open(t), ledger.Range{From: monthEnd.Add(-time.Hour), To: monthEnd}
+	fillMonth(t, varied, hour, 2000)
+	timeline := requestlog.Uniform(ledgertest.Config(t, viewedPool).Tariff)
+	for order := range 2 * len(requestlog.Measures) {
+		requireTop(varied.Log(), requestlog.Selection{Span: requestlog.SpanOf(hour.From, hour.To), Timeline: timeline}, order)
 	}
 }
 

@@ -89,7 +89,7 @@ var terms = []struct{ amount, rate string }{
 	{"(r.requests - r.cache_hits)", "request_rate"},
 }
 
-const outputTerm = 2
+const inputTerm, outputTerm = 0, 2
 
 // costOf takes the SQL of each term's rate. It is NULL if one is, except for output of which there is none.
 func costOf(rate func(term int) string) string {

@@ -51,6 +51,8 @@ type plan struct {
 	subjects, payers []*Row
 	// buckets, unless nil, hold all requests that can pass.
 	buckets []int64
+	// slotConditions narrow the zone map's slots further than the thresholds do.
+	slotConditions []string
 }
 
 // needs are what a question reads besides its selection.

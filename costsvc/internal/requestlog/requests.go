@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/gputoll/gputoll/internal/disk/wire"
@@ -110,8 +109,8 @@ type listed struct {
 	Position
 }
 
-func (l *Log) page(ctx context.Context, p *plan, query RequestsQuery) (all page, err error) {
-	err = l.list(ctx, p, query, func(r *match.Request, at Position) error { all = append(all, listed{r, at}); return nil })
+func (l *Log) page(ctx context.Context, p *plan, query RequestsQuery, conditions ...string) (all page, err error) {
+	err = l.list(ctx, p, query, func(r *match.Request, at Position) error { all = append(all, listed{r, at}); return nil }, conditions...)
 	return all, err
 }
 
@@ -124,9 +123,9 @@ func (p page) each(visit func(*match.Request, Position) error) error {
 	return nil
 }
 
-func (l *Log) list(ctx context.Context, p *plan, query RequestsQuery, visit func(*match.Request, Position) error) error {
+func (l *Log) list(ctx context.Context, p *plan, query RequestsQuery, visit func(*match.Request, Position) error, conditions ...string) error {
 	value, tail := l.order(p, query)
-	return l.rows(ctx, p.requests(p.Span), value, tail, visit)
+	return l.rows(ctx, p.requests(p.Span), value, "AND "+allOf(conditions)+" "+tail, visit)
 }
 
 // order returns the SQL of sort_value, and of the further conditions, the order and the limit.
@@ -137,7 +136,7 @@ func (l *Log) order(p *plan, query RequestsQuery) (value, tail string) {
 		if query.Descending {
 			value = "-" + value
 		}
-		value, order = fmt.Sprintf("coalesce(%s, %d)", value, int64(math.MaxInt64)), "sort_value, "
+		value, order = fmt.Sprintf("coalesce(%s, %d)", value, int64(unknownLast)), "sort_value, "
 	}
 	if after := query.After; after != (Position{}) {
 		conditions = append(conditions, fmt.Sprintf("(%s, r.ended_ns, r.started_ns, r.trace, r.span) > (%d, %d, %d, %s, %s)",

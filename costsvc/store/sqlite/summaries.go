@@ -115,7 +115,7 @@ func (w *writer) applySummaries(ctx context.Context) error {
 	return nil
 }
 
-const peakWidth = 30 * time.Second
+const peakWidth = 15 * time.Second
 
 // raisePeaks takes a slot, and a span within it.
 var raisePeaks = func() string {
@@ -133,7 +133,7 @@ func (w *writer) raisePeaks(ctx context.Context, from, to int64) error {
 }
 
 func peaksIn(span requestlog.Span) string {
-	return fmt.Sprintf("SELECT * FROM request_peaks WHERE slot >= %d AND slot <= %d", span.From/int64(peakWidth), span.To/int64(peakWidth))
+	return fmt.Sprintf("SELECT *, (slot + 1) * %d AS until_ns FROM request_peaks WHERE slot >= %d AND slot <= %d", peakWidth, span.From/int64(peakWidth), span.To/int64(peakWidth))
 }
 
 func requestsWithPeaks(span requestlog.Span, condition string) string {

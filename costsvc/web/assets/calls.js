@@ -29,8 +29,7 @@ export function callsTable(label, requests, currency, { sort = "time", sortable 
   const longest = Math.max(...requests.map((request) => request.duration_seconds));
   /** @param {string} name @param {string} measure @param {boolean} always whether a phone shows it even if it is not the order */
   const heading = (name, measure, always = false) => ({
-    // The cheapest are those that cost nothing, and finding them reads every request on SQLite.
-    name: sortable ? link(changed({ sort: sort === `-${measure}` && measure !== "cost" ? measure : `-${measure}` }), name, { id: `sort-${measure}` }) : name,
+    name: sortable ? link(changed({ sort: sort === `-${measure}` ? measure : `-${measure}` }), name, { id: `sort-${measure}` }) : name,
     sorted: sortable && (sort === measure ? "ascending" : sort === `-${measure}` && "descending"),
     kind: always || sort.endsWith(measure) ? "" : "minor",
   });

@@ -31,7 +31,7 @@ CREATE TABLE outcome_rows (
 
 CREATE INDEX dimensions_by_subject ON dimensions (model, public_model, provider, service, endpoint, served, gateway_priced);
 
--- A zone map: for each 30 s, at least the highest of each of requestlog.Peaks. Lists skip the slots that cannot hold what they seek.
+-- A zone map: for each 15 s, at least the highest of each of requestlog.Peaks. Lists skip the slots that cannot hold what they seek.
 CREATE TABLE request_peaks (
     slot              INTEGER PRIMARY KEY,
     peak_duration     INTEGER NOT NULL,
@@ -49,7 +49,10 @@ CREATE TABLE request_peaks (
     negated_duration    INTEGER NOT NULL,
     negated_first_token INTEGER NOT NULL,
     negated_queue       INTEGER NOT NULL,
-    negated_tokens      INTEGER NOT NULL
+    negated_tokens      INTEGER NOT NULL,
+    negated_weighted_2  INTEGER NOT NULL,
+    negated_weighted_8  INTEGER NOT NULL,
+    negated_weighted_32 INTEGER NOT NULL
 ) STRICT;
 
 -- Only a query that repeats the condition can use this, so no GROUP BY walks the table in its order.
