@@ -267,7 +267,7 @@ func (p *pageTab) resize(width int64) {
 // With PAGE_SCREENSHOTS set to a directory, it leaves a light and a dark picture there.
 func (p *pageTab) fits(name string) {
 	p.t.Helper()
-	assert.Empty(p.t, pageValue[[]string](p, `[document.documentElement, ...document.querySelectorAll(".scroll, .card, dialog")]
+	assert.Empty(p.t, pageValue[[]string](p, `[document.documentElement, ...document.querySelectorAll(".scroll, .card, dialog, #views")]
 		.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.innerText.slice(0, 80))`), name)
 	dir := os.Getenv("PAGE_SCREENSHOTS")
 	if dir == "" {

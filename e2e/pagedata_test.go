@@ -80,6 +80,7 @@ func hostileNamesStayText(t *testing.T, b *pageBrowser, s *stack) {
 		tab.visit(month + "&view=" + view)
 		tab.shows("main", scriptName)
 		assert.Zero(t, tab.count("#sample, main script, main img"), view)
+		assert.NotContains(t, tab.text("main"), "\u202e", "a name must not reverse what follows it in %s", view)
 		tab.fits("hostile-" + name)
 	}
 

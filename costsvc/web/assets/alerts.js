@@ -27,11 +27,12 @@ function leadOf({ labels, since, why }) {
 /** @param {Alert} alert */
 function alertItem(alert) {
   const { name, severity, labels, summary, fix, stale, since } = alert, level = severity === "critical" ? "critical" : "warning";
+  const [advice, command] = fix.split(/(?<=run: )(gputoll why .*)$/s);
   return html("li", { class: isFiring(alert) ? level : "pending" },
     html("div", { class: "tags" }, html("strong", {}, name), isFiring(alert) ? badge(severity, level) : badge("pending"),
       Object.entries(labels ?? {}).map(([label, value]) => code(`${label}: ${value}`)), html("small", {}, `since ${moment(since)}`)),
     html("p", {}, summary, stale && " (Last known: the source does not answer.)"),
-    muted(withCode(fix)),
+    muted(withCode(advice), command && html("code", { class: "command" }, command)),
     html("p", { class: "links" }, leadOf(alert), html("a", { href: `runbooks/${encodeURIComponent(name)}` }, "Runbook")));
 }
 

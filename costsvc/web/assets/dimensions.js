@@ -1,4 +1,4 @@
-import { html } from "./dom.js";
+import { html, inOrder } from "./dom.js";
 import { capital, words } from "./format.js";
 
 /** What requests can be grouped and filtered by, under the API's names. */
@@ -13,8 +13,8 @@ export const MEASURES = { duration: "Duration", first_token: "First token", queu
 /** @param {string} dimension */
 export const dimensionName = (dimension) => (Object.hasOwn(DIMENSIONS, dimension) ? DIMENSIONS[dimension] : capital(words(dimension)));
 
-/** Shortens a long name, and shows the characters with which one could pass for another by reversing itself. @param {string} name */
-const legible = (name) => name.replace(/^(.{44}).{5,}(.{12})$/su, "$1…$2").replace(/[\u202a-\u202e\u2066-\u2069]/g, "\ufffd");
+/** Shortens a long name. @param {string} name */
+const legible = (name) => inOrder(name.replace(/^(.{44}).{5,}(.{12})$/su, "$1…$2"));
 
 /** @type {Map<string, string>} */
 const aliases = new Map();

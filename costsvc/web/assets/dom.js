@@ -6,10 +6,13 @@
 /** @param {string} id */
 export const byId = (id) => document.getElementById(id);
 
+/** Shows the characters with which a name could pass for another, or reverse the rest of its sentence. @param {string} text */
+export const inOrder = (text) => text.replace(/[\u202a-\u202e\u2066-\u2069]/g, "\ufffd");
+
 /** @template {Element} E @param {E} element @param {...Content} children */
 export function fill(element, ...children) {
   const fragment = document.createDocumentFragment();
-  const add = (/** @type {Content} */ child) => (Array.isArray(child) ? child.forEach(add) : child && fragment.append(child));
+  const add = (/** @type {Content} */ child) => (Array.isArray(child) ? child.forEach(add) : child && fragment.append(typeof child === "string" ? inOrder(child) : child));
   add(children);
   element.replaceChildren(fragment);
   return element;

@@ -3,7 +3,7 @@ import { get } from "./api.js";
 import { csvLink } from "./csv.js";
 import { DIMENSIONS } from "./dimensions.js";
 import { field, html, muted, select, swatch, unknown } from "./dom.js";
-import { compact, count, duration, isZero, plural } from "./format.js";
+import { compact, count, isZero, plural, stepName } from "./format.js";
 import { hasCalls, metricChart, METRICS, MOST_LINES, namedLines } from "./metrics.js";
 import { awaited, card, optional } from "./panel.js";
 import { changed, choice, go, link, param } from "./route.js";
@@ -75,7 +75,7 @@ export function exploreView() {
       filterBar(period), metricTabs(answer, chosen),
       card({
         id: "series", title,
-        note: optional(answer, (series) => hasCalls(series) && `Steps of ${duration(series.step_seconds)}. Drag across the chart to zoom in.`),
+        note: optional(answer, (series) => hasCalls(series) && `Steps of ${stepName(series.step_seconds)}. Drag across the chart to zoom in.`),
         actions: [field("Split by", select({ id: "by" }, Object.entries(DIMENSIONS), by, (value) => go(changed({ by: value })))), csvLink("series", query)],
       }, awaited("the series", answer, (series) => [
         metricChart("chart", series, metric, { pick }), hasCalls(series) && groupsTable(series, chosen), muted(caveats(series)),

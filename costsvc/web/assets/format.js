@@ -62,6 +62,12 @@ export function duration(given) {
   return `${Math.abs(value) >= 100 ? count(value, 0) : formatted(value, { maximumSignificantDigits: 3 })} ${unit}`;
 }
 
+/** The length of a chart's step, which is a whole number of some unit. @param {number} seconds */
+export function stepName(seconds) {
+  const [size, unit] = Object.entries({ day: 86_400, hour: 3600, minute: 60, second: 1 }).map(([name, length]) => [seconds / length, name]).find(([n]) => Number.isInteger(n)) ?? [seconds, "second"];
+  return plural(size, String(unit));
+}
+
 /** A name of the API as words. @param {string} name */
 export const words = (name) => name.replaceAll("_", " ");
 /** @param {string} text */

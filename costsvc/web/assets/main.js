@@ -65,8 +65,7 @@ function show() {
   main.style.minHeight = focusId ? `${main.offsetHeight}px` : ""; // keeps the scroll position while answers load
   document.title = [title, typeof subtitle === "string" && subtitle, "gputoll"].filter(Boolean).join(" · ");
   search.value = param("id");
-  const views = fill(byId("views"), menu(name));
-  views.scrollLeft = ([...views.querySelectorAll("a")].find((item) => item.ariaCurrent)?.offsetLeft ?? 0) - views.clientWidth / 2;
+  fill(byId("views"), menu(name));
   fill(main, html("div", { class: "title" }, html("div", {}, html("h1", { id: "title", tabindex: -1 }, title), subtitle && muted(subtitle)), controls), body);
   if (shownName) byId("title").focus({ preventScroll: true });
   if (!focusId) scrollTo(0, 0);

@@ -36,7 +36,7 @@ function totals({ calls, total: all, currency, duration_seconds: seconds, busy_s
  */
 function timeline({ timeline: bars, start, duration_seconds: seconds, currency, costliest }) {
   const at = (/** @type {string} */ time) => (millis(time) - millis(start)) / (1000 * seconds) || 0;
-  const costly = new Set(costliest.slice(0, COSTLIEST).map((request) => request.call_id || request.response_id || request.trace_id));
+  const costly = new Set(costliest.slice(0, bars.length > COSTLIEST ? COSTLIEST : 0).map((request) => request.call_id || request.response_id || request.trace_id));
   const isLong = bars.length > MOST_ROWS, highest = Math.max(...bars.map((bar) => Number(bar.cost)));
   const note = [
     bars.some((bar) => bar.calls > 1) ? "Each bar is several calls in a row, and leads to the costliest." : "Each bar is a call.",
