@@ -20,6 +20,8 @@ func TestAMisspeltKeyIsRefusedAndNamed(t *testing.T) {
 
 func TestEachFaultIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
+		"content\u00a0: keep":                                "non-breaking space",
+		"sampling:\n baseline:\u00a00.5":                     "non-breaking space",
 		strings.Replace(pool, "2.50", "2,50", 1):             `line 5: pools[0].cost_per_gpu_hour: "2,50" is not a plain number`,
 		strings.Replace(pool, "2.50", "1e999999999", 1):      "is not a plain number",
 		strings.Replace(pool, "2026-01-01", "01/02/2026", 1): `line 3: pools[0].from: "01/02/2026" is not a date`,

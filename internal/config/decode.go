@@ -72,6 +72,10 @@ func explainSyntax(err error, text []byte) error {
 }
 
 func (d *decoder) fail(node *yaml.Node, path string, err error) {
+	// YAML takes it for a letter, so it turns a key into another, or a key with its value into text.
+	if strings.Contains(node.Value, "\u00a0") {
+		err = fmt.Errorf("%w (it has a non-breaking space: replace it with a plain one)", err)
+	}
 	d.problems = append(d.problems, fmt.Errorf("line %d: %w", node.Line, under(strings.TrimPrefix(path, "."), err)))
 }
 
