@@ -2,10 +2,10 @@ package alert
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/gputoll/gputoll/internal/transport/costapi"
 )
 
 // RaiseChange reports a warning about a change in traffic that began at about onset. Its alert leads to `gputoll why`.
@@ -29,18 +29,8 @@ func (a *Alert) explain(onset time.Time, externalURL string) {
 	link, command := externalURL+"/?view=why&since="+since, "gputoll why --since "+since
 	for _, label := range a.Labels.List() {
 		if slices.Contains(filterLabels, label.Name) {
-			link, command = link+"&"+label.Name+"="+url.QueryEscape(label.Value), command+" --"+label.Name+" "+shellWord(label.Value)
+			link, command = link+"&"+label.Name+"="+url.QueryEscape(label.Value), command+" --"+label.Name+" "+costapi.ShellWord(label.Value)
 		}
 	}
 	a.Why, a.Fix = link, a.Fix+" To see what changed, run: "+command
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:@-]+$`)
-
-// shellWord quotes a name, since people paste the command.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -87,17 +87,15 @@ func (s *Server) listRequests(w http.ResponseWriter, r *http.Request, asCSV bool
 		return err
 	}
 	answer := Requests{IgnoredParameters: ignore(w, r, listParameters)}
-	if query.Selection, answer.Currency, err = s.selection(r); err != nil {
-		return err
-	}
-	log, err := s.Ledger.Log(r.Context())
+	q, err := s.question(r)
 	if err != nil {
 		return err
 	}
+	query.Selection, answer.Currency = q.Selection, q.currency
 	if asCSV {
-		return s.writeListCSV(r.Context(), w, r, log, query, answer.Currency)
+		return s.writeListCSV(r.Context(), w, r, q.log, query, answer.Currency)
 	}
-	if answer.Requests, answer.Next, err = s.readPage(r, log, query); err != nil {
+	if answer.Requests, answer.Next, err = s.readPage(r, q.log, query); err != nil {
 		return err
 	}
 	return writeJSON(w, http.StatusOK, answer)

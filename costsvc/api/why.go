@@ -1,6 +1,7 @@
 package api
 
 import (
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -22,10 +23,7 @@ var (
 )
 
 func (s *Server) getWhy(w http.ResponseWriter, r *http.Request) error {
-	asCSV, err := wantsCSV(r)
-	if err != nil {
-		return err
-	}
+	var err error
 	query, question := r.URL.Query(), why.Question{Filters: url.Values{}}
 	if question.Period, err = why.ParsePeriod(query.Get("since"), query.Get("until"), time.Now().In(s.Tariff.Zone.Location).Truncate(time.Second)); err != nil {
 		return badRequest("%v", err)
@@ -36,19 +34,19 @@ func (s *Server) getWhy(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	filtered := r.Clone(r.Context())
-	filtered.URL.RawQuery = question.Filters.Encode()
-	if question.Selection, question.Currency, err = s.selection(filtered); err != nil {
-		return err
-	}
-	log, err := s.Ledger.Log(r.Context())
+	narrowed := maps.Clone(question.Filters)
+	narrowed.Set(formatParameter.Name, query.Get(formatParameter.Name))
+	filtered.URL.RawQuery = narrowed.Encode()
+	q, err := s.question(filtered)
 	if err != nil {
 		return err
 	}
-	answer, err := why.Explain(r.Context(), log, question)
+	question.Selection, question.Currency = q.Selection, q.currency
+	answer, err := why.Explain(r.Context(), q.log, question)
 	if err != nil {
 		return err
 	}
-	if answer.IgnoredParameters = ignore(w, r, whyParameters); asCSV {
+	if answer.IgnoredParameters = ignore(w, r, whyParameters); q.asCSV {
 		return s.writeWhyCSV(w, r, answer)
 	}
 	return writeJSON(w, http.StatusOK, answer)

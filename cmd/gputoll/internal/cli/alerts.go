@@ -2,9 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -40,17 +38,9 @@ func (g *globals) alertsTestCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "test", Short: "Have the running gputoll send a test alert to Slack, webhooks and Alertmanagers", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, _, err := g.client()
+			test, err := answerOf[costapi.AlertTest](g, cmd, route{http.MethodPost, costapi.AlertTestRoute}, nil)
 			if err != nil {
 				return err
-			}
-			body, err := client.Do(cmd.Context(), http.MethodPost, costapi.AlertTestRoute, nil)
-			if err != nil {
-				return err
-			}
-			var test costapi.AlertTest
-			if err := json.Unmarshal(body, &test); err != nil {
-				return fmt.Errorf("%s does not answer like a cost service: %w", client.URL, err)
 			}
 			if len(test.Deliveries) == 0 {
 				err = errors.New("the running gputoll has no receiver: set alerts.slack, alerts.webhooks or alerts.alertmanagers, and send it SIGHUP")
@@ -62,7 +52,7 @@ func (g *globals) alertsTestCommand() *cobra.Command {
 	}
 }
 
-func writeDeliveries(out io.Writer, test costapi.AlertTest) error {
+func writeDeliveries(out io.Writer, test *costapi.AlertTest) error {
 	r := &report{out: out}
 	for _, delivery := range test.Deliveries {
 		r.line("%s: %s", delivery.Receiver, cmp.Or(delivery.Error, "accepted"))

@@ -68,17 +68,37 @@ func (r route) query(cmd *cobra.Command) url.Values {
 
 // ask calls a route with a command's flags and prints the answer: as CSV or JSON if they say so.
 func ask[T any](g *globals, cmd *cobra.Command, r route, body []byte, forPeople func(io.Writer, *T) error) error {
-	query := r.query(cmd)
-	format := strings.ToLower(query.Get("format"))
+	format := strings.ToLower(r.query(cmd).Get("format"))
 	if format == "csv" && g.json {
 		return errors.New("choose either --json or --format csv")
 	}
 	g.json = g.json || format == "json"
+	if format == "csv" {
+		return r.send(g, cmd, body, func(response *http.Response) error { return copyCSV(cmd.OutOrStdout(), response) })
+	}
+	answer, err := answerOf[T](g, cmd, r, body)
+	if err != nil {
+		return err
+	}
+	return show(g, cmd, answer, forPeople)
+}
+
+func answerOf[T any](g *globals, cmd *cobra.Command, r route, body []byte) (*T, error) {
+	answer := new(T)
+	return answer, r.send(g, cmd, body, func(response *http.Response) error {
+		if err := json.NewDecoder(response.Body).Decode(answer); err != nil {
+			return fmt.Errorf("%s does not answer like a cost service: %w", response.Request.URL.Host, err)
+		}
+		return nil
+	})
+}
+
+func (r route) send(g *globals, cmd *cobra.Command, body []byte, read func(*http.Response) error) error {
 	client, _, err := g.client()
 	if err != nil {
 		return err
 	}
-	response, err := client.Send(cmd.Context(), r.method, strings.Replace(r.path, "{month}", cmd.Flags().Arg(0), 1), query, body)
+	response, err := client.Send(cmd.Context(), r.method, strings.Replace(r.path, "{month}", cmd.Flags().Arg(0), 1), r.query(cmd), body)
 	if err != nil {
 		return err
 	}
@@ -86,14 +106,7 @@ func ask[T any](g *globals, cmd *cobra.Command, r route, body []byte, forPeople 
 	if ignored := response.Header.Get(costapi.IgnoredHeader); ignored != "" {
 		cmd.PrintErrln("gputoll: warning: the cost service ignored", printable(ignored))
 	}
-	if format == "csv" {
-		return copyCSV(cmd.OutOrStdout(), response)
-	}
-	var answer T
-	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
-		return fmt.Errorf("%s does not answer like a cost service: %w", client.URL, err)
-	}
-	return show(g, cmd, &answer, forPeople)
+	return read(response)
 }
 
 func copyCSV(out io.Writer, response *http.Response) (err error) {

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -46,17 +45,11 @@ func writeWhy(out io.Writer, why *costapi.Why) error {
 	return r.err
 }
 
-var shellWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)
-
-// asFlags quotes for a POSIX shell, because callers choose the names and people paste the line.
 func asFlags(query url.Values) string {
 	var flags []string
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		for _, value := range query[name] {
-			if !shellWord.MatchString(value) {
-				value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
-			}
-			flags = append(flags, "--"+flagName(costapi.Parameter{Name: name})+"="+value)
+			flags = append(flags, "--"+flagName(costapi.Parameter{Name: name})+"="+costapi.ShellWord(value))
 		}
 	}
 	return strings.Join(flags, " ")
