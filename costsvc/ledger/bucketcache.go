@@ -20,6 +20,7 @@ const fetchAhead = 64
 type bucketCache struct {
 	store   Store
 	backlog Backlog
+	sightOf func(Chunk) sight
 	// first is the first bucket that is not pruned.
 	first  Bucket
 	loaded map[Bucket]*contents
@@ -36,6 +37,7 @@ type contents struct {
 // cachedChunk has sightings only while they are needed.
 type cachedChunk struct {
 	Chunk
+	sight
 	header    chunkdata.Header
 	sightings []*sighting.Sighting
 }
@@ -106,8 +108,10 @@ func (c *bucketCache) fetch(ctx context.Context, buckets []Bucket) error {
 		if err != nil {
 			return err
 		}
-		own := c.loaded[chunk.Bucket]
-		own.count, own.chunks = own.count+chunk.Count, append(own.chunks, &cachedChunk{Chunk: chunk, header: header})
+		own, sight := c.loaded[chunk.Bucket], c.sightOf(chunk)
+		if own.count += chunk.Count; sight.visible > header.FirstEnd {
+			own.chunks = append(own.chunks, &cachedChunk{Chunk: chunk, sight: sight, header: header})
+		}
 		c.densest = max(c.densest, own.count)
 	}
 	return nil

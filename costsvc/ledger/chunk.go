@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"encoding/binary"
 	"iter"
 	"maps"
@@ -14,7 +15,10 @@ import (
 // KeyLen is a whole key. With half, a busy ledger would load far buckets by chance at every settling.
 const KeyLen = 8
 
-// Chunk is how sightings are stored: those of one batch that ended in one bucket.
+// chunkLimit is the most sightings in a chunk, all of which are unpacked to find one.
+const chunkLimit = 256
+
+// Chunk is how sightings are stored: some of one batch that ended in one bucket.
 // A row for each sighting would cost several times as much to write.
 type Chunk struct {
 	Bucket Bucket
@@ -27,7 +31,7 @@ type Chunk struct {
 	Position Cursor
 }
 
-// Chunks packs sightings, in the order of their buckets.
+// Chunks packs sightings, in the order of their ends.
 func Chunks(sightings []*sighting.Sighting) []Chunk {
 	byBucket := make(map[Bucket][]*sighting.Sighting)
 	for _, s := range sightings {
@@ -35,8 +39,10 @@ func Chunks(sightings []*sighting.Sighting) []Chunk {
 	}
 	chunks := make([]Chunk, 0, len(byBucket))
 	for _, bucket := range slices.Sorted(maps.Keys(byBucket)) {
-		own := byBucket[bucket]
-		chunks = append(chunks, Chunk{Bucket: bucket, Count: len(own), Keys: chunkdata.Keys(own, match.AppendIndexedKeys), Data: chunkdata.Pack(own)})
+		slices.SortStableFunc(byBucket[bucket], func(a, b *sighting.Sighting) int { return cmp.Compare(a.End, b.End) })
+		for own := range slices.Chunk(byBucket[bucket], chunkLimit) {
+			chunks = append(chunks, Chunk{Bucket: bucket, Count: len(own), Keys: chunkdata.Keys(own, match.AppendIndexedKeys), Data: chunkdata.Pack(own)})
+		}
 	}
 	return chunks
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/internal/disk/wire"
 	"github.com/gputoll/gputoll/internal/model/match"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // Derived is all requests that ended in one bucket, on their way to a store.
@@ -20,6 +21,9 @@ type Derived struct {
 	IDs []IDHash
 	// Totals are at the finest grain.
 	Totals Totals
+	// Gone, if any, are requests that the bucket loses while it keeps the others. The fields above are then empty.
+	// Only a store that gives a Backlog's Listing gets them.
+	Gone []sighting.ID
 }
 
 // IDHash stands for a request's id. Different ids can share one.
@@ -27,7 +31,7 @@ type IDHash = uint32
 
 // Derive sorts, packs and adds up the requests of a bucket.
 func Derive(bucket Bucket, requests []*match.Request) Derived {
-	slices.SortFunc(requests, func(a, b *match.Request) int { return Compare(a.ID, b.ID) })
+	sortRequests(requests)
 	d := Derived{Bucket: bucket, Requests: requestlog.AppendBatch([]byte{packedRows}, requests), Totals: make(Totals)}
 	for _, request := range requests {
 		d.Count += d.Totals.addRequest(request, ByKey)
@@ -41,6 +45,10 @@ func Derive(bucket Bucket, requests []*match.Request) Derived {
 	slices.Sort(d.IDs)
 	d.IDs = slices.Compact(d.IDs)
 	return d
+}
+
+func sortRequests(requests []*match.Request) {
+	slices.SortFunc(requests, func(a, b *match.Request) int { return Compare(a.ID, b.ID) })
 }
 
 // Packed is the requests of a bucket in the order of Compare: a batch of rows, or a compressed blob that an earlier release stored.

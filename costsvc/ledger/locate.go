@@ -22,15 +22,16 @@ type places map[match.Key][]Bucket
 
 // locate returns, for the wanted keys that occur outside the window, their buckets in order.
 func (l *lookup) locate(ctx context.Context, wants []match.Want) (places, error) {
-	named := make(map[match.Key]struct{}, len(wants)/2)
+	keys := make([]match.Key, 0, len(wants))
 	for _, want := range wants {
 		if !l.window.hold(want.From, want.To, margin) {
-			named[want.Key] = struct{}{}
+			keys = append(keys, want.Key)
 		}
 	}
+	named := match.NewKeySet(keys)
 	note := func(into places, bucket Bucket, keys []byte) {
 		for key := range EachKey(keys) {
-			if _, is := named[key]; is {
+			if named.Has(key) {
 				into[key] = append(into[key], bucket)
 			}
 		}

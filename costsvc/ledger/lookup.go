@@ -20,8 +20,8 @@ type lookup struct {
 	around []Bucket
 	// read is how many buckets on either side have been read for each want that was left unfinished.
 	read map[match.Want]int
-	// picked is all that has been found.
-	picked []logged
+	// known is what has been found of the sightings that earlier passes saw.
+	known []*sighting.Sighting
 }
 
 // find implements match.Finder.
@@ -89,29 +89,30 @@ func merged(wants []match.Want) []match.Want {
 
 // pick returns the wanted sightings outside the window, and unpacks only the chunks that have their keys.
 func (l *lookup) pick(chunks []*cachedChunk, byKey map[match.Key][]match.Want) (picked []*sighting.Sighting, err error) {
-	hasAny := func(keys []byte) bool {
-		for key := range EachKey(keys) {
-			if byKey[key] != nil {
-				return true
-			}
-		}
-		return false
+	isWanted := func(key match.Key, first, last int64) bool {
+		return slices.ContainsFunc(byKey[key], func(w match.Want) bool { return w.From <= last && first <= w.To })
 	}
 	var keys []match.Key
 	for _, chunk := range chunks {
+		hasAny := func(keys []byte) bool {
+			for key := range EachKey(keys) {
+				if isWanted(key, chunk.header.FirstEnd, chunk.header.LastEnd) {
+					return true
+				}
+			}
+			return false
+		}
 		if len(byKey) == 0 || l.holds(chunk) || (!hasAny(chunk.Keys) && !hasAny([]byte(chunk.header.LocalKeys))) {
 			continue
 		}
 		// Encoded anew, the few that are wanted do not hold on to the rest of their chunk.
 		batch := sighting.EmptyBatch(0)
 		err := chunk.each(func(s *sighting.Sighting) {
-			if l.window.hold(s.End, s.End, margin) {
+			if s.End >= chunk.visible || l.window.hold(s.End, s.End, margin) {
 				return
 			}
 			keys = match.AppendLocalKeys(match.AppendIndexedKeys(keys[:0], s), s)
-			if slices.ContainsFunc(keys, func(key match.Key) bool {
-				return slices.ContainsFunc(byKey[key], func(w match.Want) bool { return w.From <= s.End && s.End <= w.To })
-			}) {
+			if slices.ContainsFunc(keys, func(key match.Key) bool { return isWanted(key, s.End, s.End) }) {
 				batch = sighting.Append(batch, s)
 			}
 		})
@@ -123,7 +124,9 @@ func (l *lookup) pick(chunks []*cachedChunk, byKey map[match.Key][]match.Want) (
 			return nil, err
 		}
 		for _, s := range wanted {
-			picked, l.picked = append(picked, s), append(l.picked, logged{s, chunk.Position})
+			if picked = append(picked, s); s.End < chunk.known {
+				l.known = append(l.known, s)
+			}
 		}
 	}
 	return picked, nil

@@ -30,8 +30,9 @@ func (l *Ledger) derive(ctx context.Context, backlog Backlog, chosen selection) 
 	}
 	p := &pass{
 		cache:   &bucketCache{store: l.store, backlog: backlog, first: BucketOf(pruned.UnixNano()), loaded: make(map[Bucket]*contents), densest: l.densest},
-		derived: make(map[Bucket]Derived), linked: make(map[Bucket]bool), progress: &l.progress, due: make(map[Bucket]bool),
+		derived: make(map[Bucket]Derived), linked: make(map[Bucket]bool), progress: &l.progress, due: make(map[Bucket]bool), chosen: chosen,
 	}
+	p.cache.sightOf = p.sightOf
 	maps.Copy(p.due, chosen.open)
 	for _, bucket := range chosen.buckets {
 		p.due[bucket] = true
@@ -57,6 +58,7 @@ type pass struct {
 	linked map[Bucket]bool
 	// due are the buckets that have new sightings, and are derived anyway.
 	due      map[Bucket]bool
+	chosen   selection
 	progress *progress
 	densest  int
 }
@@ -95,20 +97,21 @@ func (p *pass) deriveRun(ctx context.Context, buckets []Bucket) error {
 		size += len(chunk.sightings)
 	}
 	atHand := make([]*sighting.Sighting, 0, size)
-	all := make([]logged, 0, size)
-	// On a busy ledger these are fewer than the fresh ones.
-	known := make(map[*sighting.Sighting]bool)
+	// On a busy ledger these are fewer than the fresh ones. A repeat of one is not fresh.
+	var known []*sighting.Sighting
+	isKnown := make(map[sighting.ID]bool)
 	for _, chunk := range chunks {
 		for _, s := range chunk.sightings {
-			if own.hold(s.End, s.End, margin) {
-				atHand, all = append(atHand, s), append(all, logged{s, chunk.Position})
-			}
-			if chunk.Position <= max(p.cache.backlog.After, p.progress.derivedAt[chunk.Bucket]) && own.hold(s.End, s.End, 0) {
-				known[s] = true
+			if s.End < chunk.visible && own.hold(s.End, s.End, margin) {
+				if atHand = append(atHand, s); s.End < chunk.known {
+					known, isKnown[s.ID] = append(known, s), true
+				}
 			}
 		}
 	}
-	fresh := func(s *sighting.Sighting) bool { return own.hold(s.End, s.End, 0) && !known[s] }
+	fresh := func(s *sighting.Sighting) bool {
+		return (own.hold(s.End, s.End, 0) || (BucketOf(s.End) == p.chosen.peek && own.hold(s.End, s.End, overhang))) && !isKnown[s.ID]
+	}
 	outside := &lookup{cache: p.cache, window: own, around: withNeighbours(buckets), read: make(map[match.Want]int)}
 	result, err := match.Search{
 		Matters: func(s *sighting.Sighting) bool { return own.hold(s.End, s.End, followed) }, Fresh: fresh,
@@ -119,31 +122,22 @@ func (p *pass) deriveRun(ctx context.Context, buckets []Bucket) error {
 	}
 
 	if p.linked != nil {
-		// A request ends when one of its sightings does, so these are all the places where it can have stood before.
-		elsewhere := func(s *sighting.Sighting) bool { return !own.hold(s.End, s.End, 0) }
-		linked := make(map[Bucket]bool)
-		for _, call := range result.Affected(fresh, elsewhere) {
-			for _, s := range call.Sightings() {
-				if bucket := BucketOf(s.End); elsewhere(s) && !p.due[bucket] {
-					linked[bucket] = true
-				}
-			}
+		if err := p.link(ctx, result, own, append(known, outside.known...)); err != nil {
+			return err
 		}
-		p.progress.dropUnchanged(linked, append(all, outside.picked...), result)
-		maps.Copy(p.linked, linked)
 	}
-	requests := requestsIn(result, own)
+	requests := requestsIn(result, func(b Bucket) bool { return own.hold(b.Start(), b.Start(), 0) })
 	for _, bucket := range buckets {
 		p.derived[bucket] = Derive(bucket, requests[bucket])
 	}
 	return nil
 }
 
-func requestsIn(result match.Result, within stretches) map[Bucket][]*match.Request {
+func requestsIn(result match.Result, within func(Bucket) bool) map[Bucket][]*match.Request {
 	requests := make(map[Bucket][]*match.Request)
 	for _, call := range result.Calls {
-		if call.Counts() && within.hold(call.End(), call.End(), 0) {
-			requests[BucketOf(call.End())] = append(requests[BucketOf(call.End())], call.Request())
+		if bucket := BucketOf(call.End()); call.Counts() && within(bucket) {
+			requests[bucket] = append(requests[bucket], call.Request())
 		}
 	}
 	return requests

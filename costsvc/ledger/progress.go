@@ -1,13 +1,9 @@
 package ledger
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/gputoll/gputoll/internal/model/match"
-	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 const (
@@ -26,6 +22,9 @@ type progress struct {
 	heldBack int
 	// derivedAt has the snapshot from which each recent bucket's stored rows come.
 	derivedAt map[Bucket]Cursor
+	// peeked is the last bucket whose overhang a pass saw, and peekedAt that pass's snapshot.
+	peeked   Bucket
+	peekedAt Cursor
 }
 
 // selection is the part of a backlog that a pass settles.
@@ -34,6 +33,8 @@ type selection struct {
 	// open are the buckets that are left for later, and through is the position before their first chunk.
 	open    map[Bucket]bool
 	through Cursor
+	// peek is the open bucket that follows one of the others, or 0.
+	peek Bucket
 }
 
 // choose leaves out what is derived already. On a busy ledger it also leaves out the
@@ -62,17 +63,22 @@ func (p *progress) choose(backlog Backlog, firstOpen Bucket) selection {
 	}
 	slices.Sort(chosen.buckets)
 	chosen.buckets = slices.Compact(chosen.buckets)
+	if chosen.open[firstOpen] && slices.Contains(chosen.buckets, firstOpen-1) {
+		chosen.peek = firstOpen
+	}
 	return chosen
 }
 
 // note records a pass that the store has committed.
-func (p *progress) note(backlog Backlog, through Cursor, derived []Derived) {
+func (p *progress) note(backlog Backlog, chosen selection, derived []Derived) {
 	if backlog.Listing == nil {
 		return
 	}
-	p.cursor, p.heldBack = through, 0
+	if p.cursor, p.heldBack = chosen.through, 0; chosen.peek > 0 {
+		p.peeked, p.peekedAt = chosen.peek, backlog.Through
+	}
 	for _, chunk := range backlog.Listing {
-		if chunk.Position > through {
+		if chunk.Position > chosen.through {
 			p.heldBack += chunk.Count
 		}
 	}
@@ -85,39 +91,6 @@ func (p *progress) note(backlog Backlog, through Cursor, derived []Derived) {
 	if excess := len(p.derivedAt) - rememberedBuckets; excess > 0 {
 		for _, bucket := range slices.Sorted(maps.Keys(p.derivedAt))[:excess] {
 			delete(p.derivedAt, bucket)
-		}
-	}
-}
-
-// logged is a sighting with the position of its chunk.
-type logged struct {
-	*sighting.Sighting
-	position Cursor
-}
-
-// dropUnchanged takes out of the buckets those in which the sightings make the same requests now as they did when the bucket was derived.
-// What may have changed reaches a minute back, and what has changed hardly ever does.
-func (p *progress) dropUnchanged(buckets map[Bucket]bool, sightings []logged, now match.Result) {
-	bySnapshot := make(map[Cursor][]Bucket)
-	for bucket := range buckets {
-		if snapshot := p.derivedAt[bucket]; snapshot > 0 {
-			bySnapshot[snapshot] = append(bySnapshot[snapshot], bucket)
-		}
-	}
-	for snapshot, candidates := range bySnapshot {
-		var earlier []*sighting.Sighting
-		for _, s := range sightings {
-			if s.position <= snapshot {
-				earlier = append(earlier, s.Sighting)
-			}
-		}
-		slices.Sort(candidates)
-		within := stretchesOf(candidates)
-		before, after := requestsIn(match.Resolve(earlier), within), requestsIn(now, within)
-		for _, bucket := range candidates {
-			if bytes.Equal(Derive(bucket, before[bucket]).Requests, Derive(bucket, after[bucket]).Requests) {
-				delete(buckets, bucket)
-			}
 		}
 	}
 }

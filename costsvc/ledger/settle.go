@@ -98,7 +98,7 @@ func (l *Ledger) settleOnce(ctx context.Context, target Cursor, firstOpen Bucket
 		}
 		l.publishPrices(ctx, derived)
 		if err = l.store.Settle(ctx, derived, chosen.through); err == nil {
-			l.progress.note(backlog, chosen.through, derived)
+			l.progress.note(backlog, chosen, derived)
 		}
 		return err
 	})

@@ -78,6 +78,7 @@ func runContract(t *testing.T, k kind) {
 		"renaming":                 theLastNameWinsHoweverSoonItCame,
 		"slow requests":            slowRequestsAreCountedByReplica,
 		"recurring ids":            orderDoesNotMatterWhenIDsRecur,
+		"weak matches":             weakMatchesGoByAllThatIsKnown,
 		"replicas at once":         replicasThatSettleAtOnceWriteTheSameRows,
 		"work for a recurring id":  oneMoreRequestReadsLittleWhateverItsID,
 		"readers":                  readersLeaveTheSettlingToRun,

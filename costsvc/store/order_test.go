@@ -24,18 +24,21 @@ import (
 	"github.com/gputoll/gputoll/processors/normalizeprocessor"
 )
 
-// requireSameLedger records the sightings shuffled, split and repeated, settling at random.
+// requireSameLedger records the sightings shuffled, split and repeated, settling at random. With few, it checks after each settling.
 func requireSameLedger(t *testing.T, s store.Store, random *rand.Rand, sightings []*sighting.Sighting) {
 	t.Helper()
 	sent, books := shuffledWithRepeats(random, sightings), ledgertest.On(s)
-	for len(sent) > 0 {
-		n := min(len(sent), 1+random.IntN(max(20, len(sightings)/8)))
-		require.NoError(t, books.Record(t.Context(), sent[:n]))
-		if sent = sent[n:]; len(sent) == 0 || random.IntN(3) > 0 {
+	for n := 0; n < len(sent); {
+		from := n
+		n = min(len(sent), n+1+random.IntN(max(20, len(sightings)/8)))
+		require.NoError(t, books.Record(t.Context(), sent[from:n]))
+		if n == len(sent) || random.IntN(3) > 0 {
 			require.NoError(t, books.Settle(t.Context()))
+			if n == len(sent) || len(sightings) < 100 {
+				requireRequestsOf(t, s, sent[:n])
+			}
 		}
 	}
-	requireRequestsOf(t, s, sightings)
 }
 
 func shuffledWithRepeats(random *rand.Rand, sightings []*sighting.Sighting) []*sighting.Sighting {

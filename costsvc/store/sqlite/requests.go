@@ -1,12 +1,16 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
+	"iter"
+	"maps"
 	"slices"
 
 	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/store/records"
+	"github.com/gputoll/gputoll/internal/model/sighting"
 )
 
 // Settle implements ledger.Store.
@@ -70,16 +74,54 @@ type storedRow struct {
 	counts       requestlog.Counts
 }
 
+// eachStored visits the rows that ended from one time until another.
+func (w *writer) eachStored(ctx context.Context, from, until int64, visit func(*requestlog.Row, storedRow)) error {
+	var row requestlog.Row
+	var id dimensionsID
+	return w.eachRow(ctx, readBucket, []any{from, until},
+		append([]any{&id[requestlog.ByKey], &id[requestlog.ByTeam]}, scanners(requestlog.Pointers(requestlog.Fields, &row))...), func() error {
+			visit(&row, storedRow{row.End, row.Ordinal, id, outcomeOf(&row, id), row.Counts})
+			return nil
+		})
+}
+
+func (w *writer) removeRows(ctx context.Context, rows iter.Seq[storedRow]) error {
+	for old := range rows {
+		w.count(old.end, old.id, old.counts, -1)
+		w.summarise(old.end, old.outcome, old.counts, -1)
+		if err := w.exec(ctx, `DELETE FROM request_rows WHERE ended_ns = ? AND ordinal = ?`, old.end, old.ordinal); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) removeRequests(ctx context.Context, gone []sighting.ID) error {
+	for _, id := range gone {
+		var own []storedRow
+		err := w.eachStored(ctx, id.End, id.End+1, func(row *requestlog.Row, stored storedRow) {
+			if row.ID == id {
+				own = append(own, stored)
+			}
+		})
+		if err = cmp.Or(err, w.removeRows(ctx, slices.Values(own))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // replaceBucket writes only the rows that differ, and reports whether it added any.
 func (w *writer) replaceBucket(ctx context.Context, derived ledger.Derived) (added bool, err error) {
+	if len(derived.Gone) > 0 {
+		return false, w.removeRequests(ctx, derived.Gone)
+	}
 	var row requestlog.Row
 	var id dimensionsID
 	stale, kept := make(map[string]storedRow), make(map[string]bool)
-	err = w.eachRow(ctx, readBucket, []any{derived.Bucket.Start(), (derived.Bucket + 1).Start()},
-		append([]any{&id[requestlog.ByKey], &id[requestlog.ByTeam]}, scanners(requestlog.Pointers(requestlog.Fields, &row))...), func() error {
-			stale[string(w.encoder.Key(requestlog.Fields, &row))] = storedRow{row.End, row.Ordinal, id, outcomeOf(&row, id), row.Counts}
-			return nil
-		})
+	err = w.eachStored(ctx, derived.Bucket.Start(), (derived.Bucket + 1).Start(), func(row *requestlog.Row, stored storedRow) {
+		stale[string(w.encoder.Key(requestlog.Fields, row))] = stored
+	})
 	if err == nil && len(stale) > 0 {
 		err = derived.Requests.Each(&row, func() error {
 			if key := string(w.encoder.Key(requestlog.Fields, &row)); stale[key].end != 0 {
@@ -89,15 +131,11 @@ func (w *writer) replaceBucket(ctx context.Context, derived ledger.Derived) (add
 			return nil
 		})
 	}
+	if err == nil {
+		err = w.removeRows(ctx, maps.Values(stale))
+	}
 	if err != nil {
 		return false, err
-	}
-	for _, old := range stale {
-		w.count(old.end, old.id, old.counts, -1)
-		w.summarise(old.end, old.outcome, old.counts, -1)
-		if err := w.exec(ctx, `DELETE FROM request_rows WHERE ended_ns = ? AND ordinal = ?`, old.end, old.ordinal); err != nil {
-			return false, err
-		}
 	}
 	var args []any
 	pointers := requestlog.Pointers(ownFields, &row)

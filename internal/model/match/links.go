@@ -35,6 +35,7 @@ const (
 	saltRow          Key = 0x4b33a62ed433d4a3
 	saltRunning      Key = 0x3c79ac492ba7b653
 	saltRunningAmiss Key = 0x6a09e667f3bcc909
+	saltUncountedEnd Key = 0x510e527fade682d1
 	saltEngineStart  Key = 0x1c69b3f74ac4ae35
 )
 
@@ -74,16 +75,25 @@ func AppendIndexedKeys(keys []Key, s *sighting.Sighting) []Key {
 	if s.Role == attr.RoleEngine {
 		keys = append(keys, engineTokensKey(s), saltEngineStart^Key(s.Start/slotWidth))
 	} else if s.Tokens.Input > 0 && !isEnginesID(s.ResponseID) {
-		keys = append(keys, inputKey(saltCallTokens, s.Tokens.Input))
+		keys = append(keys, inputKey(saltCallTokens, s.Tokens.Input), countsKey(saltCallTokens, s.Tokens))
 	}
-	if s.Role == attr.RoleCall && !leadsToAllSpans(s.ResponseID) {
+	switch {
+	case s.Role == attr.RoleEngine || s.Role == attr.RoleGateway || leadsToAllSpans(s.ResponseID):
+	case s.Role == attr.RoleCall:
 		for slot := range slotsOf(s.Start, s.End) {
-			if keys = append(keys, saltRunning^Key(slot)); s.Failed || s.Truncated || s.Messages {
+			if keys = append(keys, saltRunning^Key(slot)); mayCountAmiss(s) {
 				keys = append(keys, saltRunningAmiss^Key(slot))
 			}
 		}
+	case s.Tokens.Total() == 0: // it may be all that shows the end of a retried call
+		keys = append(keys, saltUncountedEnd^Key(s.End/Contest))
 	}
 	return AppendKeys(keys, s)
+}
+
+// mayCountAmiss reports whether a call span can have engine spans with other counts than its own, short of a retry.
+func mayCountAmiss(s *sighting.Sighting) bool {
+	return s.Truncated || s.Messages || (s.Failed && (isInterrupted(s) || s.GatewayCost > 0))
 }
 
 // slotWidth is the unit of time in keys.
@@ -100,9 +110,21 @@ func slotsOf(start, end int64) iter.Seq[int64] {
 
 func inputKey(salt Key, tokens int64) Key { return salt ^ Key(tokens+1)*0x9fb21c651e98df25 }
 
-// engineTokensKey is that of the span's prompt. The spans of all batches share one, since their calls have only the sum.
+func countsKey(salt Key, tokens sighting.Tokens) Key {
+	return inputKey(salt, tokens.Input) + Key(tokens.Output+1)*0xff51afd7ed558ccd
+}
+
+// hasWholeCounts reports whether an engine span's counts can only be those of a whole call.
+func hasWholeCounts(s *sighting.Sighting) bool {
+	return !isPart(s) && parseEngineID(s.ResponseID).choiceIndex == noIndex
+}
+
+// engineTokensKey has as much of the span's counts as its call can know. The spans of all batches share one, since their calls have only the sum.
 func engineTokensKey(s *sighting.Sighting) Key {
-	if isPart(s) {
+	switch {
+	case hasWholeCounts(s):
+		return countsKey(saltEngineTokens, s.Tokens)
+	case isPart(s):
 		return saltEngineTokens
 	}
 	return inputKey(saltEngineTokens, s.Tokens.Input)

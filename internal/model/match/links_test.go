@@ -3,6 +3,7 @@ package match_test
 import (
 	"maps"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -94,9 +95,10 @@ func TestOneSightingAtATimeGivesTheSameRequests(t *testing.T) {
 				var result match.Result
 				fresh := func(s *sighting.Sighting) bool { return s.ID == next.ID }
 				result, calls[second(next.End)] = stored.derive(t, second(next.End), fresh)
-				for _, c := range result.Affected(fresh, func(*sighting.Sighting) bool { return true }) {
-					for _, s := range c.Sightings() {
-						_, calls[second(s.End)] = stored.derive(t, second(s.End), func(*sighting.Sighting) bool { return false })
+				before, after := byID(match.Resolve(slices.DeleteFunc(result.Sightings(), fresh)).Calls), byID(result.Calls)
+				for _, r := range slices.Concat(slices.Collect(maps.Values(before)), slices.Collect(maps.Values(after))) {
+					if !reflect.DeepEqual(before[r.Ref], after[r.Ref]) {
+						_, calls[second(r.End)] = stored.derive(t, second(r.End), func(*sighting.Sighting) bool { return false })
 					}
 				}
 			}

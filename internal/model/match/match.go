@@ -88,7 +88,10 @@ func (c *Call) Counts() bool { return !c.second && (c.Report != nil || c.Rule !=
 
 // Sightings returns every sighting of the call.
 func (c *Call) Sightings() []*sighting.Sighting {
-	all := make([]*sighting.Sighting, 0, 1+len(c.Twins)+len(c.Children)+len(c.Engines))
+	return c.appendSightings(make([]*sighting.Sighting, 0, 1+len(c.Twins)+len(c.Children)+len(c.Engines)))
+}
+
+func (c *Call) appendSightings(all []*sighting.Sighting) []*sighting.Sighting {
 	if c.Report != nil {
 		all = append(all, c.Report)
 	}
@@ -102,12 +105,19 @@ type Result struct {
 	Orphans []*sighting.Sighting
 }
 
+// Sightings returns those that the result was made of.
+func (r Result) Sightings() []*sighting.Sighting {
+	all := slices.Clone(r.Orphans)
+	for _, call := range r.Calls {
+		all = append(call.appendSightings(all), call.echoes...)
+	}
+	return all
+}
+
 // Resolve groups sightings into calls. The result does not depend on their
 // order or on repeats, and the sightings are not changed.
-func Resolve(sightings []*sighting.Sighting) Result { return resolve(distinct(sightings)) }
-
-// resolve takes what distinct returns.
-func resolve(sorted []*sighting.Sighting) Result {
+func Resolve(sightings []*sighting.Sighting) Result {
+	sorted := distinct(sightings)
 	var rows, roots []*sighting.Sighting
 	room := func(share int) []*sighting.Sighting { return make([]*sighting.Sighting, 0, len(sorted)/share+1) }
 	reports, children, engines := room(3), room(2), room(3)

@@ -38,19 +38,6 @@ func distinct(sightings []*sighting.Sighting) []*sighting.Sighting {
 	return sorted
 }
 
-// merge is distinct for a few more sightings beside many that are sorted.
-func merge(sorted, more []*sighting.Sighting) []*sighting.Sighting {
-	merged := make([]*sighting.Sighting, 0, len(sorted)+len(more))
-	for _, s := range distinct(more) {
-		at, known := slices.BinarySearchFunc(sorted, s, func(a, b *sighting.Sighting) int { return compareIDs(a.ID, b.ID) })
-		if merged, sorted = append(merged, sorted[:at]...), sorted[at:]; known {
-			s, sorted = slices.MinFunc([]*sighting.Sighting{sorted[0], s}, compare), sorted[1:]
-		}
-		merged = append(merged, s)
-	}
-	return append(merged, sorted...)
-}
-
 func compareIDs(a, b sighting.ID) int {
 	if order := cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End), bytes.Compare(a.Trace[:], b.Trace[:])); order != 0 {
 		return order

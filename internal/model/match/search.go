@@ -28,42 +28,88 @@ type Search struct {
 	Find  Finder
 }
 
+// longestChain is in rounds. A call's is engine, child, call, children, engines, rival calls, and each can wait a round for its wide wants.
+const longestChain = 12
+
+// gathering is a Search under way.
+type gathering struct {
+	Search
+	// found has the round in which each sighting was.
+	found map[sighting.ID]int
+	asked map[uint64]bool
+	// open is what is resolved anew when more is found: all but the paired calls, which are most.
+	open   Result
+	paired []pairedCall
+}
+
+// pairedCall is set aside until a sighting with a key that it wants turns up.
+type pairedCall struct {
+	*Call
+	wants []Want
+}
+
 // Gather resolves the sightings at hand, and asks for more until none turn up.
 func (s Search) Gather(atHand []*sighting.Sighting) (Result, error) {
-	// A call's longest chain is engine, child, call, children, engines, rival calls.
-	const longestChain = 6
-	// found has the round in which each sighting was.
-	found := make(map[sighting.ID]int)
-	inChain := func(one *sighting.Sighting) bool { round, is := found[one.ID]; return is && round < longestChain }
-	var asked map[uint64]bool
-	all := distinct(atHand)
+	g := gathering{Search: s, found: make(map[sighting.ID]int), asked: make(map[uint64]bool), open: Resolve(atHand)}
+	// A row can go to a paired call with which it shares no key.
+	mayPair := !slices.ContainsFunc(atHand, (*sighting.Sighting).IsRow)
 	for round := 0; ; round++ {
-		result := resolve(all)
-		wants := s.wants(result, inChain)
-		if round > 0 {
-			wants = slices.DeleteFunc(wants, func(w Want) bool { return asked[w.hash()] })
-		}
+		wants, waiting := g.wants(mayPair && round == 0)
 		more, unfinished, err := s.Find(wants)
 		if err != nil {
 			return Result{}, err
 		}
-		more = slices.DeleteFunc(more, func(one *sighting.Sighting) bool { _, is := found[one.ID]; return is })
-		if len(more)+len(unfinished) == 0 {
-			return result, nil
+		more = slices.DeleteFunc(more, g.wasFound)
+		if len(more)+len(unfinished) == 0 && !waiting {
+			return g.result(), nil
 		}
 		for _, one := range more {
-			found[one.ID] = round
-		}
-		if all = merge(all, more); round == 0 {
-			asked = make(map[uint64]bool, len(wants))
-		}
-		for _, w := range wants {
-			asked[w.hash()] = true
+			g.found[one.ID] = round
 		}
 		for _, w := range unfinished {
-			delete(asked, w.hash())
+			delete(g.asked, w.hash())
+		}
+		for more = append(more, g.reopen(unfinished)...); len(more) > 0; more = g.reopen(nil) {
+			g.open = Resolve(append(more, g.open.Sightings()...))
 		}
 	}
+}
+
+func (g *gathering) wasFound(s *sighting.Sighting) bool { _, is := g.found[s.ID]; return is }
+
+func (g *gathering) inChain(s *sighting.Sighting) bool { return g.found[s.ID] < longestChain }
+
+func (g *gathering) result() Result {
+	calls := make([]*Call, 0, len(g.paired)+len(g.open.Calls))
+	for _, call := range g.paired {
+		calls = append(calls, call.Call)
+	}
+	return Result{append(calls, g.open.Calls...), g.open.Orphans}
+}
+
+// reopen returns the sightings of the paired calls that what was found bears on, or whose wants are unfinished.
+func (g *gathering) reopen(unfinished []Want) (sightings []*sighting.Sighting) {
+	if len(g.paired) == 0 {
+		return nil
+	}
+	touched := Result{Orphans: slices.DeleteFunc(slices.Clone(g.open.Orphans), func(s *sighting.Sighting) bool { return !g.wasFound(s) })}
+	touched.Calls = slices.DeleteFunc(slices.Clone(g.open.Calls), func(c *Call) bool { return !c.Has(g.wasFound) })
+	var list []Key
+	for _, s := range touched.Sightings() {
+		list = AppendLocalKeys(AppendKeys(list, s), s)
+	}
+	for _, w := range unfinished {
+		list = append(list, w.Key)
+	}
+	keys := NewKeySet(list)
+	g.paired = slices.DeleteFunc(g.paired, func(call pairedCall) bool {
+		reopened := slices.ContainsFunc(call.wants, func(w Want) bool { return keys.Has(w.Key) })
+		if reopened {
+			sightings = call.appendSightings(sightings)
+		}
+		return reopened
+	})
+	return sightings
 }
 
 var wantSeed = maphash.MakeSeed()
@@ -71,24 +117,52 @@ var wantSeed = maphash.MakeSeed()
 // hash stands for a want in a quarter of its room.
 func (w Want) hash() uint64 { return maphash.Comparable(wantSeed, w) }
 
-func (s Search) wants(r Result, inChain func(*sighting.Sighting) bool) []Want {
-	list := wantList{served: servedCallsOf(r.Calls), fresh: s.Fresh}
-	followed := slices.DeleteFunc(slices.Clone(r.Calls), func(c *Call) bool {
-		// A call that was only found, and that ended with its own engine span, leads nowhere.
-		return !c.Has(s.Matters) && (!c.Has(inChain) || (c.endsWithEngine() && !c.Report.Failed))
-	})
-	const usual = 6 // a call with its children and an engine span
-	list.wants = make([]Want, 0, usual*len(followed))
-	for _, call := range followed {
+func (g *gathering) isNew(w Want) bool { return !g.asked[w.hash()] }
+
+// leadsOn is false for a call that does not matter, and that ended with its own engine span. Any other could be taken for a rival.
+func (g *gathering) leadsOn(c *Call) bool {
+	return c.Has(g.Matters) || ((!c.endsWithEngine() || c.Report.Failed) && c.Has(g.inChain))
+}
+
+// wants returns those that have not been asked. A call's wide wants wait until its others are answered, which mostly makes them needless.
+func (g *gathering) wants(setAside bool) (wants []Want, waiting bool) {
+	const usual = 7 // a call with its children and an engine span
+	list := wantList{served: servedCallsOf(g.open.Calls, g.Fresh), fresh: g.Fresh}
+	if setAside {
+		wants = make([]Want, 0, usual*len(g.open.Calls))
+	}
+	g.open.Calls = slices.DeleteFunc(g.open.Calls, func(call *Call) (paired bool) {
+		if !g.leadsOn(call) {
+			return false
+		}
+		from := len(list.wants)
 		// Under an id that recurs, a call without an engine span would lead on to the next one, and contends for nothing.
-		if len(call.Engines) == 0 && list.served.hasAny(call.ids) && !call.Has(s.Matters) {
+		if list.wide = list.wide[:0]; len(call.Engines) == 0 && list.served.hasAny(call.ids) && !call.Has(g.Matters) {
 			list.addChildren(call)
 		} else {
 			list.addCall(call)
 		}
+		switch own := list.wants[from:]; {
+		case len(list.wide) > 0 && slices.ContainsFunc(own, g.isNew):
+			waiting = true
+		case len(list.wide) > 0:
+			list.wants = append(list.wants, list.wide...)
+		case setAside && call.IsPaired() && !call.Report.Failed && len(call.storedIDs()) == 0:
+			wants, list.wants = append(wants, own...), list.wants[:from]
+			g.paired = append(g.paired, pairedCall{call, wants[len(wants)-len(own):]})
+			return true
+		}
+		return false
+	})
+	for _, orphan := range g.open.Orphans {
+		if g.inChain(orphan) {
+			list.addOrphan(orphan)
+		}
 	}
-	if len(r.Orphans) > 0 {
-		list.addOrphans(r.Orphans, func(one *sighting.Sighting) bool { return s.Matters(one) || inChain(one) })
+	for _, w := range list.wants {
+		if g.isNew(w) {
+			wants, g.asked[w.hash()] = append(wants, w), true
+		}
 	}
-	return list.wants
+	return wants, waiting
 }

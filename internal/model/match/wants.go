@@ -23,15 +23,16 @@ func between(key Key, from, to int64) Want { return Want{Key: key, From: from, T
 //
 // Such a call bounds the search: an engine span that lies beyond it is nearer to it, and a cache hit beyond it
 // is one on its answer. Without that, one request with a client's fixed id would load all others.
+// A fresh call bounds nothing, because what lies beyond it may have had its spans.
 type servedCalls map[string][]servedCall
 
 // servedCall has the end of a call, and the earlier of that and its engine's.
 type servedCall struct{ end, earlierEnd int64 }
 
-func servedCallsOf(calls []*Call) servedCalls {
+func servedCallsOf(calls []*Call, fresh func(*sighting.Sighting) bool) servedCalls {
 	served := make(servedCalls)
 	for _, call := range calls {
-		if call.Rule == ByResponseID && call.sharesID && !call.labelledHit() {
+		if call.Rule == ByResponseID && call.sharesID && !call.labelledHit() && !call.Has(fresh) {
 			for _, id := range call.ids {
 				served[id] = append(served[id], servedCall{call.end, min(call.end, call.Engines[len(call.Engines)-1].End)})
 			}
@@ -62,18 +63,23 @@ func (s servedCalls) bounds(id string, from, to int64) (lowest, highest int64) {
 
 // wantList collects what could change some calls, or be changed by them, if it turned out to exist.
 type wantList struct {
-	wants  []Want
+	wants []Want
+	// wide are those of the weakest rules, which many sightings answer.
+	wide   []Want
 	served servedCalls
 	fresh  func(*sighting.Sighting) bool
 }
 
 func (l *wantList) add(key Key, from, to int64) { l.wants = append(l.wants, between(key, from, to)) }
 
+func (l *wantList) addWide(key Key, from, to int64) { l.wide = append(l.wide, between(key, from, to)) }
+
 func (l *wantList) addCall(c *Call) {
 	l.addNear(c)
 	l.addStored(c)
-	l.addByTokens(c)
+	l.addCallsFor(c)
 	if report := c.Report; report != nil {
+		l.addEnginesFor(c)
 		l.addChildren(c)
 		l.wants = c.appendFailureWants(l.wants)
 		for _, id := range c.ids {
@@ -88,7 +94,7 @@ func (l *wantList) addCall(c *Call) {
 	for _, span := range c.Engines {
 		for _, id := range parseEngineID(span.ResponseID).candidates(new([3]string)) {
 			l.wants = append(l.wants, l.rivalsOf(c, span, id, changed))
-			if c.Report == nil {
+			if c.Rule != ByResponseID {
 				l.add(idKey(saltEngineID, id), span.Start-endSlack, span.End+longestCall)
 			}
 		}
@@ -104,68 +110,6 @@ func (l *wantList) addChildren(c *Call) {
 	}
 	if !c.Report.Parent.IsEmpty() {
 		l.add(refKey(saltChild, c.Report.ParentRef()), c.end-endSlack, c.end+Near)
-	}
-}
-
-// addByTokens asks for the other side of the rules that need no id.
-func (l *wantList) addByTokens(c *Call) {
-	// A span that an id has taken only now may have been the match of a call without one.
-	settled := func(s *sighting.Sighting) bool { return !l.fresh(s) }
-	if len(c.Engines) > 0 && (c.Rule != ByResponseID || c.lacksParts() || (c.Has(l.fresh) && slices.ContainsFunc(c.Engines, settled))) {
-		last := slices.MaxFunc(c.Engines, func(a, b *sighting.Sighting) int { return int(a.End - b.End) })
-		skew := Near
-		if c.lacksParts() || c.isOpenToSkew(l.fresh) {
-			skew = tokenSkew
-			l.addRunning(c.Engines)
-		}
-		l.add(inputKey(saltCallTokens, c.prompt()), last.End-skew, last.End+longestCall)
-	}
-	if c.Report != nil && c.lacksParts() {
-		l.add(saltEngineTokens, c.Report.Start-Near, c.end+Near)
-	}
-	// Likewise, a call that a child has given its id only now may have had a match.
-	if c.Report == nil || c.isRead() || isEnginesID(c.Report.ResponseID) || (c.holdsEngineID() && (l.fresh(c.Report) || !c.Has(l.fresh))) {
-		return
-	}
-	if input := c.gatewayTokens().Input; input > 0 {
-		l.add(inputKey(saltEngineTokens, input), c.Report.Start-Near, c.end+Near)
-	}
-	skew := Near
-	if c.isOpenToSkew(l.fresh) {
-		skew = tokenSkew
-		l.add(inputKey(saltEngineTokens, c.gatewayTokens().Input), c.end-skew, c.end+skew)
-	}
-	l.add(saltEngineTokens, c.Report.Start-skew, c.end+skew)
-	switch {
-	case c.Report.Failed && isInterrupted(c.Report):
-		for slot := range slotsOf(c.Report.Start, c.Report.Start) {
-			l.add(saltEngineStart^Key(slot), c.Report.End-endSlack, c.Report.End+longestCall)
-		}
-		fallthrough
-	case c.Report.Truncated || c.recovered() || c.mayLeaveOutCached() || (c.Report.Failed && c.Report.GatewayCost > 0):
-		for slot := range slotsOf(c.Report.Start, c.end) {
-			l.add(saltEngineStart^Key(slot), c.end-Near, c.end+Near)
-		}
-	}
-}
-
-// isOpenToSkew reports whether the weaker rules apply to the call, or did until its fresh sightings came.
-func (c *Call) isOpenToSkew(fresh func(*sighting.Sighting) bool) bool {
-	older := func(s *sighting.Sighting) bool { return !fresh(s) }
-	if c.tie != nil && !c.firm {
-		return slices.ContainsFunc(c.tie, fresh) && slices.ContainsFunc(c.tie, older)
-	}
-	return !c.firm || (c.Has(fresh) && c.Has(older))
-}
-
-// addRunning asks for the calls without an id that were running when the spans began: all for a part, and else those whose counts are amiss.
-func (l *wantList) addRunning(spans []*sighting.Sighting) {
-	for i, span := range spans {
-		if slot := span.Start / slotWidth; i == 0 || slot != spans[i-1].Start/slotWidth {
-			if l.add(saltRunningAmiss^Key(slot), span.Start-Near, span.End+longestCall); isPart(span) {
-				l.add(saltRunning^Key(slot), span.End-Near, span.End+longestCall)
-			}
-		}
 	}
 }
 
@@ -205,23 +149,10 @@ func (l *wantList) addNear(c *Call) {
 	}
 }
 
-// addOrphans asks for the calls of the children that matter. After a retry only a child has the id, so an engine span reaches its call through one.
-func (l *wantList) addOrphans(orphans []*sighting.Sighting, matters func(*sighting.Sighting) bool) {
-	wanted := make(map[Key]bool, len(orphans))
-	for _, orphan := range orphans {
-		wanted[idKey(saltCallID, orphan.ResponseID)] = false
-	}
-	for _, w := range l.wants {
-		if _, isOrphans := wanted[w.Key]; isOrphans {
-			wanted[w.Key] = true
-		}
-	}
-	for _, orphan := range orphans {
-		if matters(orphan) || wanted[idKey(saltCallID, orphan.ResponseID)] {
-			if l.add(refKey(saltCallSpan, orphan.ParentRef()), orphan.End-longestCall, orphan.End+longestCall); tellsOfCaller(orphan) {
-				l.add(refKey(saltParent, orphan.ParentRef()), orphan.End-Near, orphan.End+endSlack)
-			}
-		}
+// addOrphan asks for a child's call. After a retry only a child has the id, so an engine span reaches its call through one.
+func (l *wantList) addOrphan(orphan *sighting.Sighting) {
+	if l.add(refKey(saltCallSpan, orphan.ParentRef()), orphan.End-longestCall, orphan.End+longestCall); tellsOfCaller(orphan) {
+		l.add(refKey(saltParent, orphan.ParentRef()), orphan.End-Near, orphan.End+endSlack)
 	}
 }
 
