@@ -20,7 +20,7 @@ func (p *pass) link(ctx context.Context, result match.Result, own stretches, kno
 			continue
 		}
 		for _, s := range call.Sightings() {
-			taken[s.Ref] = own.hold(call.End(), call.End(), followed)
+			taken[s.Ref] = own.hold(call.End(), call.End(), innerMargin)
 			// Other rules, or a pass before a crash, can have left the request where any of its sightings ended.
 			if bucket := BucketOf(s.End); elsewhere(bucket) && p.progress.derivedAt[bucket] == 0 {
 				p.linked[bucket] = true

@@ -17,8 +17,8 @@ const (
 	runSpan = Bucket(6 * time.Hour / BucketWidth)
 	// margin is how far past its buckets a run looks, so that the rivals that no key leads to are at hand.
 	margin = match.Contest
-	// followed is the part of the margin whose calls are made whole. The rest has their other sightings, as a rule.
-	followed = margin * 3 / 4
+	// innerMargin is the part of it whose calls have those rivals at hand too.
+	innerMargin = margin * 3 / 4
 )
 
 // derive returns the requests of the chosen buckets, and of the buckets whose calls their sightings change.
@@ -114,7 +114,8 @@ func (p *pass) deriveRun(ctx context.Context, buckets []Bucket) error {
 	}
 	outside := &lookup{cache: p.cache, window: own, around: withNeighbours(buckets), read: make(map[match.Want]int)}
 	result, err := match.Search{
-		Matters: func(s *sighting.Sighting) bool { return own.hold(s.End, s.End, followed) }, Fresh: fresh,
+		// What lies at the edge is followed too, or it could pass for lone and be taken for a rival.
+		Matters: func(s *sighting.Sighting) bool { return own.hold(s.End, s.End, margin) }, Fresh: fresh,
 		Find: func(wants []match.Want) ([]*sighting.Sighting, []match.Want, error) { return outside.find(ctx, wants) },
 	}.Gather(atHand)
 	if err != nil {

@@ -3,7 +3,7 @@ package ledger
 import "math"
 
 // overhang is the first moments of an open bucket, which are seen with the one before so that the calls on their border are whole.
-const overhang = followed
+const overhang = innerMargin
 
 // sight is the times before which a chunk's sightings must end for earlier passes to have seen them, and for this one to see them.
 type sight struct{ known, visible int64 }

@@ -1,6 +1,7 @@
 package correlateprocessor
 
 import (
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -54,8 +55,8 @@ func (s *heldSpan) read(resource pcommon.Resource, span ptrace.Span, scratch *si
 	s.mustBeSeen = mustBeSeen(span)
 	role := attr.RoleOf(span)
 	// A root gives its team to the call when they leave together, so the index needs no sighting of it.
-	if role != attr.RoleOther && role != attr.RoleGateway {
-		s.sighting = sighting.FromSpan(resource, span)
+	if kind := slices.Index(roles[:], role); kind >= int(kindCall) {
+		s.kind, s.sighting = spanKind(kind), sighting.FromSpan(resource, span)
 		return
 	}
 	switch {

@@ -46,7 +46,7 @@ const (
 	stageReleased
 )
 
-// spanKind tells apart the spans without a sighting.
+// spanKind is what the planner needs to know of a span's role.
 type spanKind uint8
 
 const (
@@ -58,20 +58,29 @@ const (
 	kindAuxiliary
 	// kindRoot is the top of an application's spans.
 	kindRoot
+	// The rest have a sighting.
+	kindCall
+	kindRaw
+	kindNote
+	kindEngine
 )
+
+var roles = [...]attr.Role{
+	kindOther: attr.RoleOther, kindGateway: attr.RoleGateway, kindServer: attr.RoleGateway, kindAuxiliary: attr.RoleOther, kindRoot: attr.RoleOther,
+	kindCall: attr.RoleCall, kindRaw: attr.RoleRaw, kindNote: attr.RoleNote, kindEngine: attr.RoleEngine,
+}
 
 // heldSpan is the index entry of a span in the log.
 type heldSpan struct {
 	*delivery
-	trace    *heldTrace
+	trace *heldTrace
+	// sighting is nil while the span's call is idle.
 	sighting *sighting.Sighting
 
 	key        spanKey
 	id, parent pcommon.SpanID
 	at         seglog.Position
 	length     uint32
-	// idleUntil is, in Unix nanoseconds, when its call can first be due. Until then it need not be matched again.
-	idleUntil int64
 
 	stage stage
 	kind  spanKind
@@ -91,19 +100,13 @@ func (s *heldSpan) released() bool { return s.stage == stageReleased }
 
 func (s *heldSpan) server() bool { return s.kind == kindServer }
 
-func (s *heldSpan) role() attr.Role {
-	switch {
-	case s.sighting != nil:
-		return s.sighting.Role
-	case s.kind == kindGateway, s.server():
-		return attr.RoleGateway
-	}
-	return attr.RoleOther
-}
+func (s *heldSpan) role() attr.Role { return roles[s.kind] }
+
+func (s *heldSpan) isSighted() bool { return s.kind >= kindCall }
 
 func (s *heldSpan) indexBytes() int64 {
 	switch {
-	case s.sighting != nil:
+	case s.isSighted():
 		return indexBytesPerSpan + indexBytesPerSighting
 	case s.caller != nil:
 		return indexBytesPerSpan + indexBytesPerCaller
@@ -165,8 +168,9 @@ type held struct {
 	parked map[pcommon.TraceID]parkedTrace
 	// spans, size and live count the parked too.
 	spans int64
-	// sighted has the spans with a sighting as they arrived, which is nearly sorted, until the sweep after their release.
+	// sighted has the spans with a sighting that are not idle, until the sweep after their release.
 	sighted []*heldSpan
+	idle    []idleCall
 	size    load
 	// live is the size of the held spans in each segment of the log.
 	live map[seglog.Segment]int64
@@ -200,7 +204,7 @@ func (h *held) add(a arrival, record seglog.Position, revisit time.Time) {
 		trace.keys[span.key] = true
 	}
 	h.live[record.Segment] += int64(span.length)
-	if span.sighting != nil {
+	if span.isSighted() {
 		h.sighted = append(h.sighted, span)
 	}
 }

@@ -108,7 +108,9 @@ func (c *correlator) recoverCalls(record releaseRecord, at seglog.Position, payl
 			return err
 		}
 		length := uint32(len(calls) - len(rest))
-		c.memory.add(callRecord{at, length}, keysOf(call.Lead.Trace, sightings, match.Resolve(sightings).Calls...), time.Unix(0, record.At))
+		resolved := match.Resolve(sightings).Calls
+		remembered := rememberedCall{callRecord{at, length}, time.Unix(0, record.At).Sub(c.memory.epoch), slices.ContainsFunc(resolved, (*match.Call).IsUnfinished)}
+		c.memory.add(remembered, keysOf(call.Lead.Trace, sightings, resolved...))
 		calls, at.Offset = rest, at.Offset+length
 	}
 	c.memory.forget(now.Add(-c.config.MaxCallDuration), c.config.rememberedBytes())

@@ -190,6 +190,22 @@ func TestOldSegmentsAreRemoved(t *testing.T) {
 	})
 }
 
+func TestAFailureIsRememberedForItsRetryWhileOtherCallsAreForgotten(t *testing.T) {
+	root := spantest.FailedCall(1, 10)
+	withRig(t, func(t *testing.T, r *rig) {
+		r.Send(root)
+		for i := range uint64(120) {
+			r.Send(spantest.Call(100+i, 100+i, "").Later(time.Duration(i) * time.Second))
+			r.wait(time.Second)
+		}
+		require.Greater(t, r.Metric("llm_correlate_forgotten_calls", ""), int64(50))
+		r.restart()
+		r.settle(engine.During(2*time.Second, 120*time.Second), root.Child(11, attr.RoleRaw).During(time.Second, 120*time.Second).With(spantest.Attrs{attr.ResponseID: "chatcmpl-a"}))
+		r.assertUnder(engine.ID, root)
+		assert.Zero(t, r.held())
+	}, func(r *rig) { r.config.MaxMemoryBytes = 128 << 10 })
+}
+
 func TestMemoryLimitReleasesEarlyAndForgets(t *testing.T) {
 	const calls = 200
 	withRig(t, func(t *testing.T, r *rig) {

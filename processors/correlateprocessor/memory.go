@@ -35,13 +35,18 @@ type memory struct {
 	forgottenCalls, forgottenLinks uint64
 	// byKey has the number of the latest link with the key.
 	byKey map[match.Key]uint64
-	bytes int64
+	// unfinishedBytes are among bytes.
+	bytes, unfinishedBytes int64
+	// oldest is the earliest release that counts.
+	oldest time.Duration
 }
 
 type rememberedCall struct {
 	callRecord
 	// released counts from the epoch.
 	released time.Duration
+	// unfinished is match.Call.IsUnfinished.
+	unfinished bool
 }
 
 // link ties a key to a call, and to the link that had the key before.
@@ -51,7 +56,7 @@ type link struct {
 }
 
 // What a call and each of its keys take in memory.
-const bytesPerCall, bytesPerLink = 32, 56
+const bytesPerCall, bytesPerLink = 40, 56
 
 func newMemory(now time.Time) *memory {
 	return &memory{epoch: now, unwritten: make(map[uint64]string), byKey: make(map[match.Key]uint64)}
@@ -76,9 +81,9 @@ func keysOf(trace pcommon.TraceID, sightings []*sighting.Sighting, calls ...*mat
 }
 
 // add returns the call's number.
-func (m *memory) add(record callRecord, keys []match.Key, releasedAt time.Time) uint64 {
-	m.calls = append(m.calls, rememberedCall{record, releasedAt.Sub(m.epoch)})
-	m.bytes += int64(bytesPerCall + bytesPerLink*len(keys))
+func (m *memory) add(call rememberedCall, keys []match.Key) uint64 {
+	m.calls = append(m.calls, call)
+	m.count(call, len(keys), 1)
 	number := m.forgottenCalls + uint64(len(m.calls))
 	for _, key := range keys {
 		m.links = append(m.links, link{key, number, m.byKey[key]})
@@ -87,9 +92,16 @@ func (m *memory) add(record callRecord, keys []match.Key, releasedAt time.Time) 
 	return number
 }
 
+func (m *memory) count(call rememberedCall, keys int, sign int64) {
+	bytes := sign * int64(bytesPerCall+bytesPerLink*keys)
+	if m.bytes += bytes; call.unfinished {
+		m.unfinishedBytes += bytes
+	}
+}
+
 func (m *memory) addUnwritten(call *releasedCall, keys []match.Key, releasedAt time.Time) {
 	encoded := string(new(callEncoder).append(nil, call))
-	m.unwritten[m.add(callRecord{}, keys, releasedAt)] = encoded
+	m.unwritten[m.add(rememberedCall{released: releasedAt.Sub(m.epoch)}, keys)] = encoded
 	m.bytes += int64(len(encoded))
 }
 
@@ -98,7 +110,7 @@ func (m *memory) with(key match.Key) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		for number := m.byKey[key]; number > m.forgottenLinks; {
 			link := m.links[number-m.forgottenLinks-1]
-			if !yield(link.call) {
+			if m.calls[link.call-m.forgottenCalls-1].released >= m.oldest && !yield(link.call) {
 				return
 			}
 			number = link.earlier
@@ -121,24 +133,29 @@ func (m *memory) read(number uint64) (*releasedCall, error) {
 }
 
 // forget drops calls released before the time, then more until the rest fit. It returns the number of the latter.
+// Unfinished calls go to the back of the queue instead, while they take under half of it.
 func (m *memory) forget(before time.Time, limit int64) (early int64) {
-	for len(m.calls) > 0 {
-		if m.calls[0].released >= before.Sub(m.epoch) {
-			if m.bytes <= limit {
-				break
-			}
-			early++
-		}
+	var keys []match.Key
+	for m.oldest = before.Sub(m.epoch); len(m.calls) > 0 && (m.calls[0].released < m.oldest || m.bytes > limit); {
+		call := m.calls[0]
+		again := call.unfinished && m.unfinishedBytes < limit/2
 		m.calls = m.calls[1:]
 		m.forgottenCalls++
-		m.bytes -= int64(bytesPerCall + len(m.unwritten[m.forgottenCalls]))
+		m.bytes -= int64(len(m.unwritten[m.forgottenCalls]))
 		delete(m.unwritten, m.forgottenCalls)
-		for ; len(m.links) > 0 && m.links[0].call == m.forgottenCalls; m.links = m.links[1:] {
+		for keys = keys[:0]; len(m.links) > 0 && m.links[0].call == m.forgottenCalls; m.links = m.links[1:] {
 			m.forgottenLinks++
-			m.bytes -= bytesPerLink
-			if key := m.links[0].key; m.byKey[key] == m.forgottenLinks {
+			key := m.links[0].key
+			if keys = append(keys, key); m.byKey[key] == m.forgottenLinks {
 				delete(m.byKey, key)
 			}
+		}
+		switch m.count(call, len(keys), -1); {
+		case call.released < m.oldest:
+		case again:
+			m.add(call, keys)
+		default:
+			early++
 		}
 	}
 	return early

@@ -36,7 +36,7 @@ func (c *correlator) canPark(trace *heldTrace, now time.Time) bool {
 	}
 	first, last := arrivalsOf(trace)
 	return last.Sub(first) <= c.config.Grace && !trace.revisit.Before(first.Add(c.config.MaxCallDuration)) &&
-		!slices.ContainsFunc(trace.spans, func(s *heldSpan) bool { return s.sighting != nil })
+		!slices.ContainsFunc(trace.spans, (*heldSpan).isSighted)
 }
 
 // park takes the time up to which waiting counts, and the present.

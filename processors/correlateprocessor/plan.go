@@ -15,8 +15,9 @@ import (
 // dueCall is a call whose held spans are about to be released.
 type dueCall struct {
 	*releasedCall
-	request *match.Request
-	keys    []match.Key
+	request    *match.Request
+	keys       []match.Key
+	unfinished bool
 	// usageSpan is the span that carries the call's usage and facts. It is nil when only duplicates are left.
 	usageSpan *heldSpan
 	owns      bool
@@ -107,19 +108,16 @@ func (p *planner) overdue(span *heldSpan) bool {
 }
 
 func (p *planner) planCalls() error {
-	p.held.sighted = slices.DeleteFunc(p.held.sighted, (*heldSpan).released)
-	isRipe := func(span *heldSpan) bool { return span.trace.early || p.waited(span, p.config.Grace) }
-	hurried, now := slices.ContainsFunc(p.held.sighted, func(span *heldSpan) bool { return span.trace.early }), p.now.UnixNano()
-	var atHand []*sighting.Sighting
-	var anyRipe bool
-	awake := make(map[*sighting.Sighting]*heldSpan, len(p.held.sighted)/2)
-	for _, span := range p.held.sighted {
-		if hurried || span.idleUntil <= now {
-			atHand, awake[span.sighting], anyRipe = append(atHand, span.sighting), span, anyRipe || isRipe(span)
-		}
+	if err := p.rouse(); err != nil {
+		return err
 	}
-	if !anyRipe {
+	isRipe := func(span *heldSpan) bool { return span.trace.early || p.waited(span, p.config.Grace) }
+	if !slices.ContainsFunc(p.held.sighted, isRipe) {
 		return nil
+	}
+	atHand, awake := make([]*sighting.Sighting, len(p.held.sighted)), make(map[*sighting.Sighting]*heldSpan, len(p.held.sighted))
+	for i, span := range p.held.sighted {
+		atHand[i], awake[span.sighting] = span.sighting, span
 	}
 	ripe := func(s *sighting.Sighting) bool { span := awake[s]; return span != nil && isRipe(span) }
 	result, err := match.Search{Matters: ripe, Fresh: ripe, Find: match.AllAtOnce(p.recall.find)}.Gather(atHand)
@@ -136,9 +134,7 @@ func (p *planner) planCalls() error {
 			p.planCall(call, spans, earlier)
 		} else if call.IsPaired() {
 			overdue := slices.MinFunc(spans, byArrival).arrived.Add(p.config.MaxCallDuration)
-			for _, span := range spans {
-				span.idleUntil = min(due.UnixNano(), overdue.UnixNano())
-			}
+			p.rest(spans, slices.MinFunc([]time.Time{due, overdue}, time.Time.Compare))
 		}
 	}
 	return nil
@@ -200,11 +196,7 @@ func (p *planner) planCall(call *match.Call, spans []*heldSpan, earlier []*relea
 	if trace := p.held.traces[due.Lead.Trace]; trace != nil {
 		p.anchors[trace] = append(p.anchors[trace], anchorsOf(due.releasedCall)...)
 	}
-	p.encoded = append(p.encoded[:0], sighting.EmptyBatch(0)...)
-	for _, s := range sightings {
-		p.encoded = sighting.Append(p.encoded, s)
-	}
-	due.batch, due.keys = string(p.encoded), keysOf(due.Lead.Trace, sightings, call)
+	due.batch, due.keys, due.unfinished = p.encode(spans), keysOf(due.Lead.Trace, sightings, call), call.IsUnfinished()
 	due.claimUsage(earlier)
 	release := p.releases[due.Lead.Trace]
 	release.calls = append(release.calls, due)

@@ -147,7 +147,7 @@ func (c *correlator) release(ctx context.Context, releases []*traceRelease, now 
 	}
 	for i, call := range calls {
 		if err == nil {
-			c.memory.add(records[i], call.keys, now)
+			c.memory.add(rememberedCall{records[i], now.Sub(c.memory.epoch), call.unfinished}, call.keys)
 		} else {
 			c.memory.addUnwritten(call.releasedCall, call.keys, now)
 		}

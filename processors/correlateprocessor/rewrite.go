@@ -56,7 +56,7 @@ func (s spanRelease) rewrite(span ptrace.Span, continued bool) {
 	switch {
 	case s.due != nil && s.due.usageSpan == s.span:
 		s.due.describe(span)
-	case s.span.sighting != nil, s.around:
+	case s.span.isSighted(), s.around:
 		// A client library's span around the call reports the same tokens once more.
 		attrs.PutBool(attr.UsageOwner, false)
 	}

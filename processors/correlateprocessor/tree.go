@@ -67,7 +67,7 @@ func (p *planner) treeOf(trace *heldTrace) *spanTree {
 				tree.busy[above.id], above = true, tree.spans[above.parent]
 			}
 			// The application's span for this call must not leave with another one: it has the prompt, and the tokens once more.
-			if above != nil && above.kind == kindOther && above.sighting == nil && !tree.around[above.id] {
+			if above != nil && above.kind == kindOther && !tree.around[above.id] {
 				tree.busy[above.id] = true
 			}
 		}
@@ -118,7 +118,7 @@ func (p *planner) planRest(trace *heldTrace) {
 		leaving := len(p.anchors[trace]) > 0
 		var due bool
 		switch {
-		case busy, span.sighting != nil && !besideCall(span, top, found):
+		case busy, span.isSighted() && !besideCall(span, top, found):
 		case found.call != nil, tree.latest != nil && (span.role() == attr.RoleOther || top.parent.IsEmpty()):
 			due = leaving || p.waited(span, p.config.Grace)
 		case top.server(): // the request has ended without a call: it was refused

@@ -91,7 +91,11 @@ func (m *Measurer) Round(ctx context.Context, tariff *pricing.Tariff, isClosed f
 		before, isWaiting := waited[key]
 		quiet := isWaiting && !before.busy && before.calls == total.calls && before.served == total.served
 		if since := cmp.Or(before.since, now); !quiet && now.Sub(since) < patience {
-			m.waiting[key] = wait{since, total.calls, total.served, before.busy || (isWaiting && within.To.After(now) && total.calls-before.calls > busyCalls)}
+			grows := isWaiting && total.calls-before.calls > busyCalls
+			if last := days[key]; last != nil && !isWaiting {
+				grows = total.calls-last.Calls > busyCalls*max(1, int64(now.Sub(last.At)/Every))
+			}
+			m.waiting[key] = wait{since, total.calls, total.served, before.busy || (grows && within.To.After(now))}
 			continue
 		}
 		next.Final = quiet && !within.To.After(now)

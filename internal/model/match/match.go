@@ -86,6 +86,9 @@ func (c *Call) End() int64 { return c.end }
 // Counts reports whether the call is a request of the ledger, and not work that another call has.
 func (c *Call) Counts() bool { return !c.second && (c.Report != nil || c.Rule != Ambiguous) }
 
+// IsUnfinished reports whether more of the call is likely to come much later: the retry of a failure, or the call of an engine span.
+func (c *Call) IsUnfinished() bool { return c.Report == nil || (c.failed() && len(c.Engines) == 0) }
+
 // Sightings returns every sighting of the call.
 func (c *Call) Sightings() []*sighting.Sighting {
 	return c.appendSightings(make([]*sighting.Sighting, 0, 1+len(c.Twins)+len(c.Children)+len(c.Engines)))

@@ -77,7 +77,10 @@ func (s Search) Gather(atHand []*sighting.Sighting) (Result, error) {
 
 func (g *gathering) wasFound(s *sighting.Sighting) bool { _, is := g.found[s.ID]; return is }
 
-func (g *gathering) inChain(s *sighting.Sighting) bool { return g.found[s.ID] < longestChain }
+func (g *gathering) inChain(s *sighting.Sighting) bool {
+	round, is := g.found[s.ID]
+	return is && round < longestChain
+}
 
 func (g *gathering) result() Result {
 	calls := make([]*Call, 0, len(g.paired)+len(g.open.Calls))
@@ -119,7 +122,7 @@ func (w Want) hash() uint64 { return maphash.Comparable(wantSeed, w) }
 
 func (g *gathering) isNew(w Want) bool { return !g.asked[w.hash()] }
 
-// leadsOn is false for a call that does not matter, and that ended with its own engine span. Any other could be taken for a rival.
+// leadsOn is false for a call that was only found, and that ended with its own engine span.
 func (g *gathering) leadsOn(c *Call) bool {
 	return c.Has(g.Matters) || ((!c.endsWithEngine() || c.Report.Failed) && c.Has(g.inChain))
 }
@@ -129,11 +132,21 @@ func (g *gathering) wants(setAside bool) (wants []Want, waiting bool) {
 	const usual = 7 // a call with its children and an engine span
 	list := wantList{served: servedCallsOf(g.open.Calls, g.Fresh), fresh: g.Fresh}
 	if setAside {
-		wants = make([]Want, 0, usual*len(g.open.Calls))
+		mattering := 0
+		for _, call := range g.open.Calls {
+			if call.Has(g.Matters) {
+				mattering++
+			}
+		}
+		wants = make([]Want, 0, usual*mattering)
 	}
 	g.open.Calls = slices.DeleteFunc(g.open.Calls, func(call *Call) (paired bool) {
+		paired = setAside && call.IsPaired() && !call.Report.Failed && len(call.storedIDs()) == 0
 		if !g.leadsOn(call) {
-			return false
+			if paired {
+				g.paired = append(g.paired, pairedCall{Call: call})
+			}
+			return paired
 		}
 		from := len(list.wants)
 		// Under an id that recurs, a call without an engine span would lead on to the next one, and contends for nothing.
@@ -147,17 +160,15 @@ func (g *gathering) wants(setAside bool) (wants []Want, waiting bool) {
 			waiting = true
 		case len(list.wide) > 0:
 			list.wants = append(list.wants, list.wide...)
-		case setAside && call.IsPaired() && !call.Report.Failed && len(call.storedIDs()) == 0:
+		case paired:
 			wants, list.wants = append(wants, own...), list.wants[:from]
 			g.paired = append(g.paired, pairedCall{call, wants[len(wants)-len(own):]})
 			return true
 		}
 		return false
 	})
-	for _, orphan := range g.open.Orphans {
-		if g.inChain(orphan) {
-			list.addOrphan(orphan)
-		}
+	if len(g.open.Orphans) > 0 {
+		list.addOrphans(g.open.Orphans, func(one *sighting.Sighting) bool { return g.Matters(one) || g.inChain(one) })
 	}
 	for _, w := range list.wants {
 		if g.isNew(w) {

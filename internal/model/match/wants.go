@@ -149,10 +149,25 @@ func (l *wantList) addNear(c *Call) {
 	}
 }
 
-// addOrphan asks for a child's call. After a retry only a child has the id, so an engine span reaches its call through one.
-func (l *wantList) addOrphan(orphan *sighting.Sighting) {
-	if l.add(refKey(saltCallSpan, orphan.ParentRef()), orphan.End-longestCall, orphan.End+longestCall); tellsOfCaller(orphan) {
-		l.add(refKey(saltParent, orphan.ParentRef()), orphan.End-Near, orphan.End+endSlack)
+// addOrphans asks for the calls of the children that matter. After a retry only a child has the id, so an engine span reaches its call through one.
+func (l *wantList) addOrphans(orphans []*sighting.Sighting, matters func(*sighting.Sighting) bool) {
+	wanted := make(map[Key]bool)
+	for _, orphan := range orphans {
+		if !matters(orphan) {
+			wanted[idKey(saltCallID, orphan.ResponseID)] = false
+		}
+	}
+	for _, w := range l.wants {
+		if _, isOrphans := wanted[w.Key]; isOrphans {
+			wanted[w.Key] = true
+		}
+	}
+	for _, orphan := range orphans {
+		if matters(orphan) || wanted[idKey(saltCallID, orphan.ResponseID)] {
+			if l.add(refKey(saltCallSpan, orphan.ParentRef()), orphan.End-longestCall, orphan.End+longestCall); tellsOfCaller(orphan) {
+				l.add(refKey(saltParent, orphan.ParentRef()), orphan.End-Near, orphan.End+endSlack)
+			}
+		}
 	}
 }
 
