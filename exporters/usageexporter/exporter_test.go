@@ -49,6 +49,7 @@ func TestUsageOutlastsEveryRefusalAndCarriesNoContent(t *testing.T) {
 	config.Retry.InitialInterval, config.Queue.Get().Batch.Get().FlushTimeout = time.Millisecond, 10*time.Millisecond
 	exporter, err := NewFactory().CreateTraces(t.Context(), exportertest.NewNopSettings(metadata.Type), config)
 	require.NoError(t, err)
+	require.False(t, exporter.Capabilities().MutatesData, "or the Collector copies every batch")
 	require.NoError(t, exporter.Start(t.Context(), componenttest.NewNopHost()))
 	for _, id := range []string{"a", "b", "c"} {
 		call := spantest.Call(1, 1, id).With(spantest.Attrs{"gen_ai.input.messages": "a prompt"})

@@ -7,7 +7,6 @@ import (
 	"context"
 
 	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 	"go.opentelemetry.io/collector/exporter/exporterhelper/xexporterhelper"
@@ -35,7 +34,6 @@ func createTraces(ctx context.Context, set exporter.Settings, cfg component.Conf
 			return err
 		}),
 		exporterhelper.WithShutdown(func(context.Context) error { stopHeartbeat(); s.client.Close(); return nil }),
-		exporterhelper.WithCapabilities(consumer.Capabilities{}),
 		exporterhelper.WithTimeout(exporterhelper.TimeoutConfig{}), // the HTTP client has its own
 		exporterhelper.WithRetry(config.Retry),
 		xexporterhelper.WithQueueBatch(config.Queue, xexporterhelper.QueueBatchSettings{Encoding: queueEncoding{}}),

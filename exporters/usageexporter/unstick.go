@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -17,6 +18,9 @@ type unsticking struct {
 	exporter.Traces
 	writeFailed atomic.Bool
 }
+
+// Capabilities overrules exporterhelper, which says that batching changes the spans, so that the Collector would copy them all. Only their sightings are batched.
+func (*unsticking) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
 
 // wakeUp marks the context of that item.
 type wakeUp struct{}

@@ -2,10 +2,8 @@
 package anomaly
 
 import (
-	"context"
 	"time"
 
-	"github.com/gputoll/gputoll/costsvc/internal/requestlog"
 	"github.com/gputoll/gputoll/costsvc/ledger"
 	"github.com/gputoll/gputoll/costsvc/pricing"
 )
@@ -23,14 +21,6 @@ type Traffic struct {
 
 // every is less often than the other checks, because these read more.
 func (t Traffic) every() time.Duration { return min(4*t.Interval, time.Minute) }
-
-func (t Traffic) byReplica(ctx context.Context, query requestlog.ReplicaQuery) ([]requestlog.ReplicaCounts, error) {
-	log, err := t.Ledger.Log(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return log.ByReplica(ctx, query)
-}
 
 // poolOf returns "" for what no pool serves.
 func (t Traffic) poolOf(subject pricing.Subject, at time.Time) string {

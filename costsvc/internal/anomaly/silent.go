@@ -42,6 +42,7 @@ type routeCalls struct{ all, untraced int64 }
 type silentCheck struct {
 	Traffic
 	snapshot func() []coverage.PoolState
+	recent   window
 
 	// lastSpans has the replicas that were heard behind each route.
 	lastSpans map[route]map[string]time.Time
@@ -64,7 +65,7 @@ func (c *silentCheck) run(ctx context.Context, now time.Time, found *alert.Findi
 	if c.lastSpans == nil {
 		query.Span.From -= int64(firstLook)
 	}
-	rows, err := c.byReplica(ctx, query)
+	rows, err := c.recent.read(ctx, c.Ledger, query)
 	if err != nil {
 		return err
 	}

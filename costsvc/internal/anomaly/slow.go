@@ -82,12 +82,13 @@ func (t Traffic) Slow(policy sampling.Policy, share float64) alert.Check {
 		return *cmp.Or(p.limit(policy.LimitsFor(subject.Model, subject.PublicModel)), new(time.Duration))
 	}
 	var raised map[alert.Labels]bool
+	var recent window
 	return alert.Check{Name: "latency", Every: t.every(), Forget: func() { raised = nil }, Run: func(ctx context.Context, now time.Time, found *alert.Findings) error {
 		if share >= 1 {
 			return nil
 		}
 		from := now.Add(-t.Window)
-		rows, err := t.byReplica(ctx, requestlog.ReplicaQuery{Span: requestlog.SpanOf(from, now), Cut: now.Add(-t.Window / 5).UnixNano(), Limit: limitOf})
+		rows, err := recent.read(ctx, t.Ledger, requestlog.ReplicaQuery{Span: requestlog.SpanOf(from, now), Cut: now.Add(-t.Window / 5).UnixNano(), Limit: limitOf})
 		if err != nil {
 			return err
 		}
