@@ -143,6 +143,16 @@ func TestTraceCollectorsOnKafkaTakeOverFromEachOther(t *testing.T) {
 	group[0] = newTracer()
 	group.awaitOwners(t, time.Now().Add(-2*time.Second))
 
+	repeats := func() (repeated, spans int) {
+		all, distinct := s.langfuse.Observations(), make(map[string]bool)
+		for _, o := range all {
+			distinct[o.ID] = true
+		}
+		return len(all) - len(distinct), len(distinct)
+	}
+	repeated, spans := repeats()
+	assert.Less(t, repeated, spans/10, "a replay is not exported")
+
 	brokerGoesAway(6 * time.Second)
 	group.awaitOwners(t, time.Now())
 	kill(func() {})
@@ -153,8 +163,10 @@ func TestTraceCollectorsOnKafkaTakeOverFromEachOther(t *testing.T) {
 	}
 	group.awaitOwners(t, time.Now().Add(2*time.Second))
 	s.assertCallsAreWhole(t, requests)
-	// The last owner may die before it could commit what it delivered while the broker was away.
-	assert.Less(t, len(s.langfuse.Observations()), int(requests)*2/5*3*3/2, "a replay is not exported")
+	// The last owner dies while it catches up: two domains, 16 releases in flight, and in each 0.4 s of up to 60 kept spans a second.
+	const inFlight = 2 * 16 * 24
+	repeated, spans = repeats()
+	assert.Less(t, repeated, spans/10+inFlight)
 }
 
 func TestGputollLinksNoKafkaClient(t *testing.T) {

@@ -115,15 +115,12 @@ func assertAtMost(t *testing.T, limit, got bill) {
 	assert.LessOrEqual(t, amount(got.ExternalUSD), amount(limit.ExternalUSD), "external cost")
 }
 
-// checkUnattributed allows only the abandoned streams and an undecided blocked answer to have no team.
+// checkUnattributed allows only the abandoned streams to have no team.
 func (r *trafficRun) checkUnattributed(t *testing.T, bills map[string]bill) {
 	var done work
 	booked := bills[""].Work
 	for _, state := range []logging{messagesLogged, messagesRedacted} {
 		team := teamWhen(abandoningTeam, state)
-		done, booked = done.plus(r.engine.workFor(team)), booked.plus(bills[team].Work)
-	}
-	if team := teamWhen("blocked", messagesRedacted); r.onRootSpan() {
 		done, booked = done.plus(r.engine.workFor(team)), booked.plus(bills[team].Work)
 	}
 	assert.Equal(t, done, booked)

@@ -90,12 +90,11 @@ var scenarios = []scenario{
 	},
 	{team: "audio", holds: "a transcription costs its team the engine's tokens", work: work{4, 0, 120}, alone: true, play: caller.transcribe},
 	{
-		team: "blocked", holds: "an answer that a guardrail blocks is paid for once", work: work{1090, 0, 590}, failures: 1,
+		// Only time joins this call to its engine span, so the lone span of the abandoned stream could be a rival.
+		team: "blocked", holds: "an answer that a guardrail blocks is paid for once", work: work{1090, 0, 590}, failures: 1, alone: true,
 		play: func(c caller) error {
 			return c.failToChat("large", object{"guardrails": []string{"refuse-answers"}}, http.StatusBadRequest)
 		},
-		// Only time joins this call to its engine span, which can leave the work without a team.
-		undecided: func(g gateway, state logging) bool { return g.onRootSpan() && state == messagesRedacted },
 	},
 	{
 		team: "fallback", holds: "a fallback to a provider of the same model is external", work: work{1100, 0, 600}, failures: 1,

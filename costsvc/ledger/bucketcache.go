@@ -117,8 +117,8 @@ func (c *bucketCache) fetch(ctx context.Context, buckets []Bucket) error {
 	return nil
 }
 
-// atOnce is how many buckets to ask for together. Packed, ten runs take no more memory than one that is unpacked.
-func (c *bucketCache) atOnce() int { return max(1, min(fetchAhead, 10*runLimit/max(1, c.densest))) }
+// atOnce is how many buckets to ask for together. Packed, they take a tenth of a run's memory.
+func (c *bucketCache) atOnce() int { return max(1, min(fetchAhead, runLimit/max(1, c.densest))) }
 
 // fetchAround loads the first of the buckets with its neighbours. If that takes a query, some of the next come along.
 func (c *bucketCache) fetchAround(ctx context.Context, buckets []Bucket) error {

@@ -16,13 +16,13 @@ func (p *pass) link(ctx context.Context, result match.Result, own stretches, kno
 	isOwn := func(s *sighting.Sighting) bool { return own.hold(s.End, s.End, 0) }
 	taken := make(map[sighting.Ref]bool)
 	for _, call := range result.Calls {
-		if !call.Has(isOwn) || !call.Has(func(s *sighting.Sighting) bool { return !isOwn(s) }) {
+		if !call.Has(func(s *sighting.Sighting) bool { return !isOwn(s) }) {
 			continue
 		}
 		for _, s := range call.Sightings() {
 			taken[s.Ref] = own.hold(call.End(), call.End(), innerMargin)
 			// Other rules, or a pass before a crash, can have left the request where any of its sightings ended.
-			if bucket := BucketOf(s.End); elsewhere(bucket) && p.progress.derivedAt[bucket] == 0 {
+			if bucket := BucketOf(s.End); elsewhere(bucket) && p.progress.derivedAt[bucket] == 0 && call.Has(isOwn) {
 				p.linked[bucket] = true
 			}
 		}

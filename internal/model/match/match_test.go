@@ -103,7 +103,13 @@ var matchingCases = map[string]struct {
 	"tokens, ends too far":    {spans{nameless, engine(20, "resp_a").Later(61_000 * ms)}, []string{"[10]", "[20]alone"}},
 	"tokens skip a cache hit": {spans{nameless.With(attrs{attr.GatewayCacheHit: true}), engine(20, "resp_a")}, []string{"[10]", "[20]alone"}},
 	"tokens, two fit":         {spans{nameless, spantest.Call(2, 11, "").Later(ms), engine(20, "resp_a")}, []string{"[10]", "[11]", "[20]ambiguous"}},
-	"alone":                   {spans{engine(20, "0_chatcmpl-a"), engine(21, "1_chatcmpl-a"), engine(22, ""), engine(23, "")}, []string{"[20 21]alone", "[22]alone", "[23]alone"}},
+	"a blocked answer takes the span that it encloses": {
+		spans{failed.With(attrs{attr.GatewayCost: 0.001}), engine(20, "chatcmpl-a"), engine(21, "chatcmpl-b").Later(-500 * ms)}, []string{"[10 20]tokens", "[21]alone"},
+	},
+	"a blocked answer encloses two": {
+		spans{failed.With(attrs{attr.GatewayCost: 0.001}), engine(20, "chatcmpl-a"), engine(21, "chatcmpl-b")}, []string{"[10]", "[20]alone", "[21]alone"},
+	},
+	"alone": {spans{engine(20, "0_chatcmpl-a"), engine(21, "1_chatcmpl-a"), engine(22, ""), engine(23, "")}, []string{"[20 21]alone", "[22]alone", "[23]alone"}},
 	"the otel report survives": {
 		spans{call.With(langfuse), spantest.Call(2, 11, "chatcmpl-a"), engine(20, "chatcmpl-a")}, []string{"[11 10 20]response_id"},
 	},

@@ -46,7 +46,11 @@ func matchByRoom(groups []*group, calls []*Call) {
 		}
 	}
 	for call, groups := range claims {
-		if call.hasRoomFor(groups...) {
+		// A call without counts has room for one. The others may only have ended near it.
+		if len(groups) > 1 && call.lostCounts() {
+			groups = slices.DeleteFunc(groups, func(g *group) bool { return !call.encloses(g, 0) })
+		}
+		if len(groups) > 0 && call.hasRoomFor(groups...) {
 			for _, g := range groups {
 				g.join(call, ByTokens)
 			}

@@ -47,7 +47,7 @@ func peakHeap(ctx context.Context) []byte {
 		select {
 		case <-ctx.Done():
 			return profile.Bytes()
-		case <-time.After(2 * time.Second):
+		case <-time.After(200 * time.Millisecond):
 		}
 		if metrics.Read(live); live[0].Value.Uint64() > peak {
 			peak = live[0].Value.Uint64()
