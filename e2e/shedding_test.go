@@ -126,7 +126,7 @@ func TestALowDiskShedsTracesAndStillMeters(t *testing.T) {
 func TestAFullUsageQueueRefusesSendersAndLosesNothingAcknowledged(t *testing.T) {
 	t.Parallel()
 	s := newStack(t, setup{split: true})
-	s.collector.stop(t)
+	s.collector.kill() // the Collector says that it is ready a moment before it handles SIGTERM
 	s.service.stop(t)
 	was := s.collector.cmd
 	s.collector = start(t, was.Path, was.Env, append(was.Args[1:], "--config", "yaml:exporters::llm_usage::sending_queue::queue_size: 20000",
