@@ -102,7 +102,11 @@ var matchingCases = map[string]struct {
 	"tokens, clocks apart":    {spans{nameless, engine(20, "resp_a").Later(59_000 * ms)}, []string{"[10 20]tokens"}},
 	"tokens, ends too far":    {spans{nameless, engine(20, "resp_a").Later(61_000 * ms)}, []string{"[10]", "[20]alone"}},
 	"tokens skip a cache hit": {spans{nameless.With(attrs{attr.GatewayCacheHit: true}), engine(20, "resp_a")}, []string{"[10]", "[20]alone"}},
-	"tokens, two fit":         {spans{nameless, spantest.Call(2, 11, "").Later(ms), engine(20, "resp_a")}, []string{"[10]", "[11]", "[20]ambiguous"}},
+	"tokens, a call with its own span is no rival": {
+		spans{nameless.During(0, 9*time.Second), spantest.Call(2, 11, "").During(-ms, time.Minute), engine(20, "resp_a"), engine(21, "resp_b").During(0, time.Minute-ms)},
+		[]string{"[10 20]tokens", "[11 21]tokens"},
+	},
+	"tokens, two fit": {spans{nameless, spantest.Call(2, 11, "").Later(ms), engine(20, "resp_a")}, []string{"[10]", "[11]", "[20]ambiguous"}},
 	"a blocked answer takes the span that it encloses": {
 		spans{failed.With(attrs{attr.GatewayCost: 0.001}), engine(20, "chatcmpl-a"), engine(21, "chatcmpl-b").Later(-500 * ms)}, []string{"[10 20]tokens", "[21]alone"},
 	},

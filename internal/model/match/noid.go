@@ -75,35 +75,48 @@ func indexByCounts(open []*Call) map[counts]byEnd {
 	return indexes
 }
 
-// matchByTokens is rule 3: exactly one call has the same token counts and ended with the spans, or else ran while they did.
+// matchByTokens is rule 3: exactly one call has the same token counts and ended with the spans, or else is left and ran while they did.
 func matchByTokens(groups []*group, open []*Call) {
-	indexes := indexByCounts(open)
-	closest, tied := make(map[*Call]*group), make(map[*Call][]*group)
-	for _, g := range groups {
-		if g.call != nil || isUnrelatedChoice(g.spans[0]) {
-			continue
-		}
-		calls := indexes[g.counts()]
-		fits := slices.DeleteFunc(slices.Clone(calls.between(g.end-endSlack, g.end+endSlack)), func(c *Call) bool { return !c.accepts(g) })
-		if len(fits) == 0 {
-			fits = calls.during(g)
-		} else if len(fits) > 1 && len(fits) <= maxTie {
+	groups = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return g.call != nil || isUnrelatedChoice(g.spans[0]) })
+	indexes, tied := indexByCounts(open), make(map[*Call][]*group)
+	groups = joinClosest(groups, func(g *group) []*Call {
+		fits := slices.DeleteFunc(slices.Clone(indexes[g.counts()].between(g.end-endSlack, g.end+endSlack)), func(c *Call) bool { return !c.accepts(g) })
+		if len(fits) > 1 && len(fits) <= maxTie {
 			for _, call := range fits {
 				tied[call] = append(tied[call], g)
 			}
 		}
-		switch {
-		case len(fits) > 1:
-			g.fits = fits
-		case len(fits) == 1:
+		return fits
+	})
+	if noteTies(tied); len(groups) > 0 {
+		indexes = indexByCounts(slices.DeleteFunc(slices.Clone(open), func(c *Call) bool { return c.tie != nil }))
+		joinClosest(groups, func(g *group) []*Call { return indexes[g.counts()].during(g) })
+	}
+}
+
+// joinClosest gives each call the nearest of the groups that only it fits. It returns the groups that no call fits.
+func joinClosest(groups []*group, fitsOf func(*group) []*Call) (unfit []*group) {
+	closest := make(map[*Call]*group)
+	for _, g := range groups {
+		switch fits := fitsOf(g); len(fits) {
+		case 0:
+			unfit = append(unfit, g)
+		case 1:
 			if rival := closest[fits[0]]; rival == nil || distance(g.end, fits[0].end) < distance(rival.end, fits[0].end) {
 				closest[fits[0]] = g
 			}
+		default:
+			g.fits = fits
 		}
 	}
 	for call, g := range closest {
 		g.join(call, ByTokens)
 	}
+	return unfit
+}
+
+// noteTies takes, for each call, the groups that ended with it and with its like.
+func noteTies(tied map[*Call][]*group) {
 	for call, groups := range tied {
 		if call.Rule != "" || len(groups) > maxTie || slices.ContainsFunc(groups, func(g *group) bool { return len(g.fits) > len(groups) }) {
 			continue

@@ -25,7 +25,7 @@ func (l *wantList) addCallsFor(c *Call) {
 	case c.lacksParts() || c.isOpenToSkew(l.fresh):
 		l.addWide(key, last.End-tokenSkew, last.End+longestCall)
 		l.addRunning(c.Engines)
-	case c.tie == nil && (len(c.Engines) > 1 || distance(last.End, c.end) > endSlack):
+	case !c.isDecidedAtItsEnd():
 		l.addWide(key, last.End-Near, last.End+longestCall)
 	}
 }
@@ -60,15 +60,16 @@ func (l *wantList) addEnginesFor(c *Call) {
 		c = c.withoutIDs()
 	}
 	tokens := c.gatewayTokens()
+	open := c.isOpenToSkew(l.fresh)
 	// A failure is not matched despite skew, unless another report once made it a success.
-	skewed := c.isOpenToSkew(l.fresh) && (!c.failed() || len(c.Twins) > 0)
-	for _, key := range [...]Key{countsKey(saltEngineTokens, tokens), inputKey(saltEngineTokens, tokens.Input), saltEngineTokens} {
-		if l.add(key, c.Report.Start-Near, c.end+Near); skewed {
-			l.addWide(key, c.end-tokenSkew, c.end+tokenSkew)
-		}
+	skew := Near
+	if open && (!c.failed() || len(c.Twins) > 0) {
+		skew = tokenSkew
 	}
-	if skewed {
-		l.addWide(saltEngineTokens, c.Report.Start-tokenSkew, c.end)
+	for _, key := range [...]Key{countsKey(saltEngineTokens, tokens), inputKey(saltEngineTokens, tokens.Input), saltEngineTokens} {
+		if l.add(key, c.end-Near, c.end+Near); open || !c.isDecidedAtItsEnd() {
+			l.addWide(key, min(c.Report.Start-Near, c.end-skew), c.end+skew)
+		}
 	}
 	switch {
 	case c.Report.Failed && isInterrupted(c.Report):
@@ -81,6 +82,11 @@ func (l *wantList) addEnginesFor(c *Call) {
 			l.addWide(saltEngineStart^Key(slot), c.end-Near, c.end+Near)
 		}
 	}
+}
+
+// isDecidedAtItsEnd reports whether what ended with the call settles it, so that what else ran meanwhile does not matter.
+func (c *Call) isDecidedAtItsEnd() bool {
+	return c.tie != nil || (len(c.Engines) == 1 && distance(c.Engines[0].End, c.end) <= endSlack)
 }
 
 // withoutIDs returns the call as it was before any child with a response id came.
