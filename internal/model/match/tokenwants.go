@@ -20,13 +20,9 @@ func (l *wantList) addCallsFor(c *Call) {
 	if len(c.Engines) == 1 && hasWholeCounts(last) {
 		key = countsKey(saltCallTokens, last.Tokens)
 	}
-	l.add(key, last.End-Near, last.End+Near)
-	switch {
-	case c.lacksParts() || c.isOpenToSkew(l.fresh):
+	if l.add(key, last.End-Near, last.End+Near); c.lacksParts() || c.isOpen(l.fresh) {
 		l.addWide(key, last.End-tokenSkew, last.End+longestCall)
 		l.addRunning(c.Engines)
-	case !c.isDecidedAtItsEnd():
-		l.addWide(key, last.End-Near, last.End+longestCall)
 	}
 }
 
@@ -60,14 +56,14 @@ func (l *wantList) addEnginesFor(c *Call) {
 		c = c.withoutIDs()
 	}
 	tokens := c.gatewayTokens()
-	open := c.isOpenToSkew(l.fresh)
+	open := c.isOpen(l.fresh)
 	// A failure is not matched despite skew, unless another report once made it a success.
 	skew := Near
-	if open && (!c.failed() || len(c.Twins) > 0) {
+	if !c.failed() || len(c.Twins) > 0 {
 		skew = tokenSkew
 	}
 	for _, key := range [...]Key{countsKey(saltEngineTokens, tokens), inputKey(saltEngineTokens, tokens.Input), saltEngineTokens} {
-		if l.add(key, c.end-Near, c.end+Near); open || !c.isDecidedAtItsEnd() {
+		if l.add(key, c.end-Near, c.end+Near); open {
 			l.addWide(key, min(c.Report.Start-Near, c.end-skew), c.end+skew)
 		}
 	}
@@ -84,11 +80,6 @@ func (l *wantList) addEnginesFor(c *Call) {
 	}
 }
 
-// isDecidedAtItsEnd reports whether what ended with the call settles it, so that what else ran meanwhile does not matter.
-func (c *Call) isDecidedAtItsEnd() bool {
-	return c.tie != nil || (len(c.Engines) == 1 && distance(c.Engines[0].End, c.end) <= endSlack)
-}
-
 // withoutIDs returns the call as it was before any child with a response id came.
 func (c *Call) withoutIDs() *Call {
 	earlier := &Call{Report: c.Report, Twins: c.Twins, end: c.Report.End}
@@ -99,11 +90,11 @@ func (c *Call) withoutIDs() *Call {
 	return earlier
 }
 
-// isOpenToSkew reports whether the weaker rules apply to the call, or did until its fresh sightings came.
-func (c *Call) isOpenToSkew(fresh func(*sighting.Sighting) bool) bool {
+// isOpen reports whether more than what ended with the call decides it, or did until its fresh sightings came.
+func (c *Call) isOpen(fresh func(*sighting.Sighting) bool) bool {
 	older := func(s *sighting.Sighting) bool { return !fresh(s) }
 	if c.tie != nil && !c.firm {
 		return slices.ContainsFunc(c.tie, fresh) && slices.ContainsFunc(c.tie, older)
 	}
-	return !c.firm || (c.Has(fresh) && c.Has(older))
+	return !c.firm || len(c.Engines) > 1 || distance(c.Engines[0].End, c.end) > endSlack || (c.Has(fresh) && c.Has(older))
 }
