@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"time"
 
 	"github.com/gputoll/gputoll/costsvc/api"
 	"github.com/gputoll/gputoll/costsvc/pricing"
@@ -98,11 +99,11 @@ func checkFit(ctx context.Context, ledger *api.Client) error {
 	return nil
 }
 
-// slowness is above 1 for a request that is past one of the default limits.
-func (r *request) slowness() float64 {
+// slowness is above 1 for a request that is past the duration or another of the default limits.
+func (r *request) slowness(slow time.Duration) float64 {
 	limits := sampling.DefaultPolicy().Slow
 	return max(
-		(r.wait.Seconds()+r.End-r.Arrival)/limits.Duration.Seconds(), (r.FirstToken-r.Arrival)/limits.TimeToFirstToken.Seconds(),
+		(r.wait.Seconds()+r.End-r.Arrival)/slow.Seconds(), (r.FirstToken-r.Arrival)/limits.TimeToFirstToken.Seconds(),
 		(r.Scheduled-r.Arrival)/limits.Queue.Seconds(), (r.End-r.FirstToken)/float64(max(1, r.Output-1))/limits.TimePerOutputToken.Seconds())
 }
 
@@ -122,8 +123,8 @@ func (t *traffic) checkTraces(s *sink) error {
 		switch {
 		case got.foreign > 0:
 			return fmt.Errorf("trace %s has %d spans of other requests", id, got.foreign)
-		case got.spans == 0 && !kept && (r.slowness() < 1+margin || r.noID):
-		case got.spans > 0 && !kept && r.slowness() < 1-margin:
+		case got.spans == 0 && !kept && (r.slowness(t.slow) < 1+margin || r.noID):
+		case got.spans > 0 && !kept && r.slowness(t.slow) < 1-margin:
 			return fmt.Errorf("trace %s of a %s request was kept for no reason", id, r.scenario)
 		case got.spans != spans && (!r.noID || got.spans != spans-1):
 			return fmt.Errorf("trace %s of a %s request has %d spans of %d", id, r.scenario, got.spans, spans)

@@ -15,11 +15,13 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/gputoll/gputoll/internal/model/sampling"
 )
 
 type options struct {
 	bin, loads, subjects string
-	duration, call       time.Duration
+	duration, call, slow time.Duration
 	rate                 float64
 	overlap              bool
 }
@@ -39,6 +41,7 @@ func main() {
 	flag.StringVar(&o.subjects, "subjects", "floor,stock,paced,otelcol,run", "what to measure; also profile, which is run with a profiler")
 	flag.DurationVar(&o.duration, "duration", time.Minute, "length of each load")
 	flag.DurationVar(&o.call, "call", 0, "time to add to each call, whose first spans then arrive that much earlier")
+	flag.DurationVar(&o.slow, "slow", *sampling.DefaultPolicy().Slow.Duration, "sampling.slow.duration, which only run and profile take")
 	flag.Float64Var(&o.rate, "rate", 0, "requests per second, in place of the load's own")
 	flag.BoolVar(&o.overlap, "overlap", false, "start the next subject while the last one drains: faster and noisier")
 	flag.Parse()
@@ -72,7 +75,7 @@ func run(ctx context.Context, o options) (rows []row, err error) {
 	var outcomes []chan outcome
 	for _, l := range chosen {
 		l.rate = cmp.Or(o.rate, l.rate)
-		t, err := newTraffic(l, o.duration, o.call)
+		t, err := newTraffic(l, o.duration, o.call, o.slow)
 		if err != nil {
 			return nil, err
 		}

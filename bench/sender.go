@@ -28,6 +28,8 @@ type traffic struct {
 	templates map[scenario]*template
 	requests  []*request
 	exports   []export
+	// slow is the duration past which a call is kept.
+	slow time.Duration
 }
 
 // export is one batch of one proxy worker or replica.
@@ -42,12 +44,12 @@ type endedSpan struct {
 	end     time.Duration
 }
 
-func newTraffic(l load, duration, wait time.Duration) (*traffic, error) {
+func newTraffic(l load, duration, wait, slow time.Duration) (*traffic, error) {
 	templates, err := recordedTemplates()
 	if err != nil {
 		return nil, err
 	}
-	t := &traffic{templates: templates, requests: l.simulate(duration, wait)}
+	t := &traffic{templates: templates, requests: l.simulate(duration, wait), slow: slow}
 	sources := make([][]endedSpan, l.gateways()+l.replicas())
 	for _, r := range t.requests {
 		for _, s := range templates[r.scenario].spans {

@@ -24,7 +24,7 @@ data_dir: %q
 listen: {http: %q, otlp_http: %q, otlp_grpc: %q}
 langfuse: {host: %q, public_key: pk-lf-bench, secret_key: sk-lf-bench}
 content: %s
-sampling: {baseline: 0.1}
+sampling: {baseline: 0.1, slow: {duration: %s}}
 usd_rate: 1.10
 pools:
   - name: main
@@ -71,7 +71,7 @@ func startSubject(ctx context.Context, name string, l load, o options) (*subject
 	service, otlp, grpc, self := addresses[0], addresses[1], addresses[2], addresses[3]
 	s.otlpURL, s.metrics, s.ledger = "http://"+otlp+"/v1/traces", &api.Client{URL: "http://" + self}, &api.Client{URL: "http://" + service}
 	config := filepath.Join(dir, "gputoll.yaml")
-	if err := os.WriteFile(config, fmt.Appendf(nil, serviceConfig, dir, service, otlp, grpc, langfuse.URL, l.content, l.replicas()), 0o600); err != nil {
+	if err := os.WriteFile(config, fmt.Appendf(nil, serviceConfig, dir, service, otlp, grpc, langfuse.URL, l.content, o.slow, l.replicas()), 0o600); err != nil {
 		return s, err
 	}
 	env := []string{

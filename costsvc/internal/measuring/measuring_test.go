@@ -118,6 +118,19 @@ func TestTheFirstPriceWaitsForEnoughRequestsOfAnyDays(t *testing.T) {
 	})
 }
 
+func TestABusyDayThatBeginsWithAnOutageHasAFit(t *testing.T) {
+	withRig(t, "", func(r *rig) {
+		began := today.Add(time.Hour)
+		sightings := sightingsOf(short(120, 1, 1), began.Add(time.Minute), "m")
+		for i := range 30_000 { // calls whose engine spans were lost
+			sightings = append(sightings, ledgertest.Call("a", began.Add(time.Duration(i)*time.Millisecond)))
+		}
+		fits := r.measure(sightings).Pools[0].Fits
+		require.Len(t, fits, 1)
+		assert.Equal(t, gputime.StepTime, fits[0].Method)
+	})
+}
+
 func TestAFinishedDayStopsMovingAndAFasterEngineShowsOnItsDay(t *testing.T) {
 	withRig(t, "", func(r *rig) {
 		yesterday := today.AddDate(0, 0, -1)

@@ -137,7 +137,7 @@ func (p *poolJob) take(ctx context.Context, within ledger.Range, used byModel, m
 		if used[model].served == 0 || slices.ContainsFunc(taken.series, func(s *series) bool { return slices.Contains(s.models, model) }) {
 			continue
 		}
-		starts, err := p.busyTimes(ctx, within, model)
+		starts, served, err := p.busyTimes(ctx, within, model)
 		if err != nil {
 			return sample{}, err
 		}
@@ -147,7 +147,7 @@ func (p *poolJob) take(ctx context.Context, within ledger.Range, used byModel, m
 			if i+1 < len(starts) {
 				part.To = starts[i+1]
 			}
-			window, replicas, err := p.window(ctx, part, model, i, size)
+			window, replicas, err := p.window(ctx, part, model, served, i, size)
 			if err != nil {
 				return sample{}, err
 			}
@@ -161,11 +161,11 @@ func (p *poolJob) take(ctx context.Context, within ledger.Range, used byModel, m
 }
 
 // window reads the nth of the replicas that serve a model at the start of a range.
-func (p *poolJob) window(ctx context.Context, within ledger.Range, model string, n, size int) (window []*series, replicas int64, err error) {
-	probe, err := p.read(ctx, within, probeSize)
+func (p *poolJob) window(ctx context.Context, within ledger.Range, model string, served requestlog.Filter, n, size int) (window []*series, replicas int64, err error) {
+	probe, err := p.read(ctx, within, probeSize, served)
 	own := slices.DeleteFunc(slices.Clone(probe), func(s *series) bool { return !slices.Contains(s.models, model) })
 	if err == nil && len(own) == 0 {
-		own, err = p.read(ctx, within, windows, requestlog.Filter{Name: "model", Values: []string{model}})
+		own, err = p.read(ctx, within, windows, served, requestlog.Filter{Name: "model", Values: []string{model}})
 	}
 	if err != nil || len(own) == 0 {
 		return nil, int64(len(probe)), err
@@ -181,8 +181,10 @@ func (p *poolJob) window(ctx context.Context, within ledger.Range, model string,
 }
 
 // busyTimes returns the starts of parts of a range that lie evenly apart in a model's requests.
-func (p *poolJob) busyTimes(ctx context.Context, within ledger.Range, model string) (starts []time.Time, err error) {
+// The filter passes what the pool's engines served, which after an outage can begin thousands of requests later.
+func (p *poolJob) busyTimes(ctx context.Context, within ledger.Range, model string) (starts []time.Time, served requestlog.Filter, err error) {
 	const parts = 96
+	served.Name = "engine"
 	var cuts, times []time.Time
 	for at := within.From; at.Before(within.To); at = at.Add(max(ledger.Quarter, (within.Duration() / parts).Truncate(ledger.Quarter))) {
 		cuts = append(cuts, at)
@@ -190,7 +192,13 @@ func (p *poolJob) busyTimes(ctx context.Context, within ledger.Range, model stri
 	var total int64
 	var upTo []int64
 	err = p.usage.Slices(ctx, p.tariff, ledger.Query{Range: within, Cuts: cuts}, func(slice ledger.Slice) {
-		if slice.Charge.Pool == p.pool.Name && slice.Model == model && slice.Served {
+		if slice.Charge.Pool != p.pool.Name || !slice.Served {
+			return
+		}
+		if !slices.Contains(served.Values, slice.Service) {
+			served.Values = append(served.Values, slice.Service)
+		}
+		if slice.Model == model {
 			total += tallyOf(slice).served
 			times, upTo = append(times, slice.Range.From), append(upTo, total)
 		}
@@ -199,7 +207,7 @@ func (p *poolJob) busyTimes(ctx context.Context, within ledger.Range, model stri
 		i, _ := slices.BinarySearch(upTo, (2*window+1)*total/(2*min(total, windows)))
 		starts = append(starts, times[i])
 	}
-	return slices.CompactFunc(starts, time.Time.Equal), err
+	return slices.CompactFunc(starts, time.Time.Equal), served, err
 }
 
 // sideBySide returns how many replicas were there at the time of the median request. One that replaces another counts once.
