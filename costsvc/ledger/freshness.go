@@ -102,6 +102,10 @@ func (l *Ledger) await(ctx context.Context) error {
 		if l.settler.running.Load() == 0 {
 			return l.Settle(ctx)
 		}
+		// A pass that was only a little late may be enough, and one that leaves no bucket open costs several times as much.
+		if l.settler.isFreshEnough(ctx) {
+			return nil
+		}
 		select {
 		case l.settler.wake <- struct{}{}:
 		default:

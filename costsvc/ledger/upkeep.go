@@ -26,6 +26,10 @@ func (l *Ledger) Run(ctx context.Context, retention time.Duration) {
 			firstOpen = BucketOf(now.Add(-allowedLateness).UnixNano())
 		}
 		err := l.settle(ctx, firstOpen)
+		select {
+		case <-l.settler.wake: // readers for whom that was not enough ask again
+		default:
+		}
 		if ctx.Err() == nil {
 			l.settler.report(err)
 		}
