@@ -54,7 +54,7 @@ func (l *Ledger) derive(ctx context.Context, backlog Backlog, chosen selection) 
 type pass struct {
 	cache   *bucketCache
 	derived map[Bucket]Derived
-	// linked are the buckets in which a call that has changed has a sighting. It is nil while those are derived.
+	// linked are the other buckets whose requests have changed. It is nil while those are derived.
 	linked map[Bucket]bool
 	// due are the buckets that have new sightings, and are derived anyway.
 	due      map[Bucket]bool

@@ -43,7 +43,7 @@ func (l *Ledger) Rederive(ctx context.Context, within Range, apply bool, changed
 		buckets = buckets[len(some):]
 		var derived []Derived
 		err := l.exclusively(ctx, func() (err error) {
-			// With After at 0 all sightings count as fresh, so all their links are followed.
+			// With After at 0 all sightings of these buckets count as fresh, so all their links are followed.
 			l.progress = progress{}
 			derived, err = l.derive(ctx, Backlog{Through: math.MaxInt64}, selection{buckets: some})
 			step = min(8*step, max(backlogBuckets, runLimit/max(1, l.densest)), 4096)

@@ -12,6 +12,8 @@ import (
 // busyWindow is the number of requests from which it pays not to read them all again for each evaluation.
 const busyWindow = 20_000
 
+const minuteWidth = int64(time.Minute)
+
 // window counts the requests of a sliding span by replica. On a busy ledger it reads a minute again only if its totals have changed.
 type window struct {
 	busy    bool
@@ -29,18 +31,16 @@ func (w *window) read(ctx context.Context, books *ledger.Ledger, query requestlo
 	if err != nil {
 		return nil, err
 	}
-	const width = int64(time.Minute)
-	whole, minutes, requests := query.Span, make(map[requestlog.Span]minute), int64(0)
-	for part := &query.Span; part.From < whole.To; part.From, part.To = part.To, whole.To {
-		if w.busy {
-			part.To = min(whole.To, (part.From/width+1)*width)
-		}
+	minutes, requests := make(map[requestlog.Span]minute), int64(0)
+	for _, span := range w.parts(query.Span) {
+		part := query
+		part.Span = span
 		var m minute
-		if part.To-part.From == width && part.From%width == 0 && (query.Cut <= part.From || query.Cut >= part.To) {
-			m, err = w.minute(ctx, log, query)
-			minutes[*part] = m
+		if span.To-span.From == minuteWidth && span.From%minuteWidth == 0 && (query.Cut <= span.From || query.Cut >= span.To) {
+			m, err = w.minute(ctx, log, part)
+			minutes[span] = m
 		} else {
-			m.rows, err = log.ByReplica(ctx, query)
+			m.rows, err = log.ByReplica(ctx, part)
 		}
 		if err != nil {
 			return nil, err
@@ -52,6 +52,18 @@ func (w *window) read(ctx context.Context, books *ledger.Ledger, query requestlo
 	}
 	w.busy, w.minutes = requests >= busyWindow, minutes
 	return all, nil
+}
+
+// parts cuts a span at each minute, if the ledger is busy.
+func (w *window) parts(span requestlog.Span) (parts []requestlog.Span) {
+	for from := span.From; from < span.To; {
+		to := span.To
+		if w.busy {
+			to = min(to, (from/minuteWidth+1)*minuteWidth)
+		}
+		parts, from = append(parts, requestlog.Span{From: from, To: to}), to
+	}
+	return parts
 }
 
 func (w *window) minute(ctx context.Context, log *requestlog.Log, query requestlog.ReplicaQuery) (minute, error) {

@@ -17,7 +17,7 @@ func assemble(reports, children []*sighting.Sighting) (calls []*Call, orphans []
 	byRef := make(map[sighting.Ref]*Call, len(reports))
 	calls = make([]*Call, len(reports))
 	for i, report := range reports {
-		calls[i] = &Call{Report: report, end: report.End}
+		calls[i] = &Call{Report: report}
 		calls[i].addID(report.ResponseID)
 		if !report.Span.IsEmpty() {
 			byRef[report.Ref] = calls[i]
@@ -33,9 +33,7 @@ func assemble(reports, children []*sighting.Sighting) (calls []*Call, orphans []
 		call.addID(child.ResponseID)
 	}
 	for _, call := range calls {
-		if last := call.lastAttempt(); last != nil {
-			call.end = max(call.end, last.End)
-		}
+		call.setEnd()
 	}
 	return calls, orphans
 }
@@ -197,6 +195,11 @@ func (c *Call) absorb(twin *Call) {
 	for _, id := range twin.ids {
 		c.addID(id)
 	}
+	c.setEnd()
+}
+
+// setEnd goes by the report, and by the last attempt if that ended later.
+func (c *Call) setEnd() {
 	c.end = c.Report.End
 	if last := c.lastAttempt(); last != nil {
 		c.end = max(c.end, last.End)

@@ -82,11 +82,9 @@ func (l *wantList) addEnginesFor(c *Call) {
 
 // withoutIDs returns the call as it was before any child with a response id came.
 func (c *Call) withoutIDs() *Call {
-	earlier := &Call{Report: c.Report, Twins: c.Twins, end: c.Report.End}
+	earlier := &Call{Report: c.Report, Twins: c.Twins}
 	earlier.Children = slices.DeleteFunc(slices.Clone(c.Children), func(child *sighting.Sighting) bool { return child.ResponseID != "" })
-	if last := earlier.lastAttempt(); last != nil {
-		earlier.end = max(earlier.end, last.End)
-	}
+	earlier.setEnd()
 	return earlier
 }
 
